@@ -1,0 +1,115 @@
+{{- define "sliceguard.webhookMetadata" -}}
+{{- $annotations := deepCopy (.Values.webhookAnnotations | default dict) -}}
+{{- if eq .Values.tls.mode "cert-manager" -}}
+{{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/%s" .Release.Namespace (include "sliceguard.name" .)) -}}
+{{- end -}}
+{{- if .Values.aks.disableAdmissionsEnforcer -}}
+{{- $_ := set $annotations "admissions.enforcer/disabled" "true" -}}
+{{- end -}}
+name: {{ include "sliceguard.name" . | quote }}
+labels:
+  {{- include "sliceguard.labels" . | nindent 2 }}
+{{- with $annotations }}
+annotations:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end -}}
+
+{{/* Names with * as their wildcard, as one CEL string for matches(). */}}
+{{- define "sliceguard.pattern" -}}
+{{- $patterns := list -}}
+{{- range . -}}
+{{- $parts := list -}}
+{{- range splitList "*" . -}}
+{{- $parts = append $parts (regexQuoteMeta .) -}}
+{{- end -}}
+{{- $patterns = append $patterns (join ".*" $parts) -}}
+{{- end -}}
+{{- printf "^(?s:%s)$" (join "|" $patterns) | toJson -}}
+{{- end -}}
+
+{{/*
+What every entry shares. Takes (list $ PATH).
+
+An injected caBundle is left out, not empty, so that Helm never owns the field and an upgrade cannot blank it.
+A collection delete has no request.name, and with generateName the object has no name while it is being mutated.
+*/}}
+{{- define "sliceguard.webhook" -}}
+{{- $root := first . -}}
+admissionReviewVersions: [v1]
+sideEffects: None
+matchPolicy: Equivalent
+timeoutSeconds: {{ $root.Values.timeoutSeconds }}
+clientConfig:
+  service:
+    name: {{ include "sliceguard.name" $root | quote }}
+    namespace: {{ $root.Release.Namespace | quote }}
+    port: 443
+    path: {{ last . }}
+  {{- with $root.Values.tls.caBundle }}
+  caBundle: {{ include "sliceguard.certificates" (list "tls.caBundle" .) | b64enc }}
+  {{- end }}
+matchConditions:
+  - name: not-the-control-plane
+    expression: >-
+      !(request.userInfo.username in [
+      'system:apiserver',
+      'system:kube-controller-manager',
+      'system:serviceaccount:kube-system:endpoint-controller',
+      'system:serviceaccount:kube-system:endpointslice-controller',
+      'system:serviceaccount:kube-system:endpointslicemirroring-controller',
+      'system:serviceaccount:kube-system:generic-garbage-collector',
+      'system:serviceaccount:kube-system:namespace-controller'])
+  - name: not-the-kubernetes-service
+    expression: >-
+      request.namespace != 'default' ||
+      ![object, oldObject].exists(o, o != null && has(o.metadata.name) && o.metadata.name == 'kubernetes')
+  {{- $exempt := $root.Values.config.exempt | default dict }}
+  {{- with $exempt.users }}
+  - name: not-an-exempt-user
+    expression: {{ printf "!request.userInfo.username.matches(%s)" (include "sliceguard.pattern" .) | toJson }}
+  {{- end }}
+  {{- with $exempt.groups }}
+  - name: not-an-exempt-group
+    expression: {{ printf "!has(request.userInfo.groups) || !request.userInfo.groups.exists(g, g.matches(%s))" (include "sliceguard.pattern" .) | toJson }}
+  {{- end }}
+  {{- with $exempt.namespaces }}
+  - name: not-an-exempt-namespace
+    expression: {{ printf "!request.namespace.matches(%s)" (include "sliceguard.pattern" .) | toJson }}
+  {{- end }}
+{{- end -}}
+
+{{/* Under Fail, the webhook must not stand in the way of its own Service or of the cluster's add-ons. */}}
+{{- define "sliceguard.ordinaryNamespaces" -}}
+namespaceSelector:
+  matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: {{ list "kube-system" .Release.Namespace | uniq | toJson }}
+{{- end -}}
+
+{{- define "sliceguard.validatedWrites" -}}
+rules:
+  - apiGroups: [""]
+    apiVersions: [v1]
+    resources: [services, endpoints]
+    operations: [CREATE, UPDATE, DELETE]
+    scope: Namespaced
+  - apiGroups: [discovery.k8s.io]
+    apiVersions: [v1]
+    resources: [endpointslices]
+    operations: [CREATE, UPDATE, DELETE]
+    scope: Namespaced
+{{- end -}}
+
+{{/* Commands that give every entry one more match condition, or take it away. Takes (list $ CONDITION). */}}
+{{- define "sliceguard.switch" -}}
+{{- $root := first . -}}
+{{- $name := include "sliceguard.name" $root -}}
+{{- $entry := printf `{"name":"%%s.sliceguard.io","matchConditions":[{"name":"switched-off",%s}]}` (last .) -}}
+kubectl patch validatingwebhookconfiguration {{ $name }} -p '{"webhooks":[{{ printf $entry "validate" }}
+{{- if $root.Values.checkKubeSystem }},{{ printf $entry "kube-system" }}{{ end }}]}'
+{{- if $root.Values.mutation.enabled }}
+kubectl patch mutatingwebhookconfiguration {{ $name }} -p '{"webhooks":[{{ printf $entry "mutate" }}]}'
+{{- end }}
+{{- end -}}

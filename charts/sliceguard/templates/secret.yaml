@@ -1,0 +1,14 @@
+{{- if eq .Values.tls.mode "self-managed" }}
+{{- /*
+The replicas fill it in. The chart makes it so that uninstalling removes it and the pods need no right to create
+Secrets. It is Opaque because kubernetes.io/tls requires keys, which Helm would then reset at each upgrade.
+*/}}
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ include "sliceguard.secretName" . | quote }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "sliceguard.labels" . | nindent 4 }}
+type: Opaque
+{{- end }}
