@@ -1,0 +1,104 @@
+name: Release
+
+on:
+  push:
+    tags: ["v[0-9]*"]
+
+permissions:
+  contents: read
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  version:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - name: Check that the tag, the crate and the chart agree
+        run: |
+          version=${GITHUB_REF_NAME#v}
+          grep -Fx "version = \"$version\"" Cargo.toml
+          grep -Fx "version: $version" charts/sliceguard/Chart.yaml
+          grep -Fx "appVersion: $version" charts/sliceguard/Chart.yaml
+
+  test:
+    needs: version
+    uses: ./.github/workflows/ci.yaml
+
+  build:
+    needs: version
+    strategy:
+      matrix:
+        include:
+          - {arch: amd64, runner: ubuntu-24.04}
+          - {arch: arm64, runner: ubuntu-24.04-arm}
+    runs-on: ${{ matrix.runner }}
+    env:
+      ARCH: ${{ matrix.arch }}
+      RUSTUP_TOOLCHAIN: "1.95"
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - name: Build the binary and the image
+        run: |
+          scripts/image
+          built=$PWD/target/$(uname -m)-unknown-linux-gnu/release
+          "$built/sliceguard" --version
+          mkdir dist
+          mv target/image/sliceguard.tar "dist/image-$ARCH.tar"
+          tar -czf "dist/sliceguard-${GITHUB_REF_NAME#v}-linux-$ARCH.tar.gz" LICENSE README.md -C "$built" sliceguard
+      - uses: actions/upload-artifact@v4
+        with:
+          name: linux-${{ matrix.arch }}
+          path: dist
+
+  publish:
+    needs: [test, build]
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+      packages: write
+    env:
+      GH_TOKEN: ${{ github.token }}
+      REPOSITORY: ${{ github.repository }}
+      SLICEGUARD_TOOLS_DOWNLOAD: "1"
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/download-artifact@v4
+        with:
+          path: dist
+          merge-multiple: true
+      - name: Name the release
+        # Image names are lower case, and a repository's need not be.
+        run: |
+          echo "IMAGE=ghcr.io/${REPOSITORY,,}" >>"$GITHUB_ENV"
+          echo "VERSION=${GITHUB_REF_NAME#v}" >>"$GITHUB_ENV"
+      - name: Push the image
+        # skopeo and Helm read Docker's login.
+        run: |
+          docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
+          for arch in amd64 arm64; do
+            skopeo copy "oci-archive:dist/image-$arch.tar" "docker://$IMAGE:$VERSION-$arch"
+          done
+          docker buildx imagetools create --tag "$IMAGE:$VERSION" "$IMAGE:$VERSION-amd64" "$IMAGE:$VERSION-arm64"
+      - name: Push the chart, set to use that image
+        run: |
+          scripts/tools helm-3
+          sed -i "/^image:/,/^  repository:/c\\image:\n  repository: $IMAGE" charts/sliceguard/values.yaml
+          .tools/helm-3/bin/helm package charts/sliceguard --destination dist
+          .tools/helm-3/bin/helm push "dist/sliceguard-$VERSION.tgz" "oci://$IMAGE/charts"
+      - name: Publish the binaries
+        working-directory: dist
+        run: |
+          sha256sum sliceguard-* >SHA256SUMS
+          flags=(--verify-tag --generate-notes)
+          if [[ $VERSION == *-* ]]; then flags+=(--prerelease); fi
+          gh release create "$GITHUB_REF_NAME" --repo "$REPOSITORY" "${flags[@]}" sliceguard-* SHA256SUMS
