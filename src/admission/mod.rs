@@ -1,0 +1,10 @@
+//! The admission protocol: AdmissionReview v1 in, AdmissionReview v1 out.
+//!
+//! The types are our own because kube's send a patch as an array of numbers, and parse far more than we read.
+
+mod request;
+mod response;
+mod warnings;
+
+pub use self::request::{Operation, Review, Subject};
+pub use self::response::Response;

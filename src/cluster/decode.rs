@@ -1,0 +1,40 @@
+//! From one item of a list or a watch to what the index stores.
+
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::index::{Content, Item, Source};
+use crate::model::{Kind, Text, keys, wire};
+
+pub fn item(source: Source, raw: &RawValue) -> Item {
+    let read = || -> anyhow::Result<Item> {
+        let object: wire::Object = serde_json::from_str(raw.get())?;
+        let content = match source {
+            Source::Objects(kind) => Content::Object(object.record(kind)?),
+            Source::Namespaces => {
+                Content::Namespace(object.metadata.label(keys::MODE).and_then(|mode| mode.parse().ok()))
+            }
+        };
+        Ok(placed(object.metadata.namespace, object.metadata.name, content))
+    };
+    read().unwrap_or_else(|error| unreadable(source, raw, &error))
+}
+
+fn unreadable(source: Source, raw: &RawValue, error: &anyhow::Error) -> Item {
+    let object: Value = serde_json::from_str(raw.get()).unwrap_or_default();
+    let text = |value: &Value| Text::from(value.as_str().unwrap_or_default());
+    let (namespace, name) = (text(&object["metadata"]["namespace"]), text(&object["metadata"]["name"]));
+    tracing::warn!(kind = source.name(), ?namespace, ?name, error = error.to_string(), "cannot read an object");
+    let content = match source {
+        Source::Objects(kind @ Kind::EndpointSlice) => {
+            Content::Unreadable(kind, text(&object["metadata"]["labels"][keys::SERVICE_NAME]))
+        }
+        Source::Objects(kind) => Content::Unreadable(kind, name.clone()),
+        Source::Namespaces => Content::Namespace(None),
+    };
+    placed(namespace, name, content)
+}
+
+fn placed(namespace: Text, name: Text, content: Content) -> Item {
+    Item { namespace: if matches!(content, Content::Namespace(_)) { name.clone() } else { namespace }, name, content }
+}

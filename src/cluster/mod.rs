@@ -1,0 +1,16 @@
+//! Everything that talks to the API server.
+
+mod api;
+mod cache;
+mod connect;
+mod decode;
+mod follow;
+mod live;
+mod resource;
+
+pub use self::api::{Cluster, Error};
+pub use self::cache::Cache;
+pub use self::connect::Access;
+pub use self::follow::Event;
+pub use self::live::LiveReader;
+pub use self::resource::{Query, Resource};

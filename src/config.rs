@@ -1,0 +1,234 @@
+//! The configuration file, and the questions that it answers.
+
+use std::collections::BTreeMap;
+
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+use wildmatch::WildMatchPattern;
+
+use crate::model::{Action, Labels, Mode, RuleId, Write};
+
+/// `*` is the only wildcard. NUL, which no name holds, takes the place of the one for a single character.
+type Pattern = WildMatchPattern<'*', '\0'>;
+
+const CONTROL_PLANE_USERS: [&str; 2] = ["system:apiserver", "system:kube-controller-manager"];
+const CONTROL_PLANE_ACCOUNTS: [&str; 5] = [
+    "endpoint-controller",
+    "endpointslice-controller",
+    "endpointslicemirroring-controller",
+    "generic-garbage-collector",
+    "namespace-controller",
+];
+
+pub fn is_control_plane(user: &str) -> bool {
+    match user.strip_prefix("system:serviceaccount:kube-system:") {
+        Some(account) => CONTROL_PLANE_ACCOUNTS.contains(&account),
+        None => CONTROL_PLANE_USERS.contains(&user),
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Config {
+    pub mode: Mode,
+    rules: BTreeMap<RuleName, Setting>,
+    exempt: Exempt,
+    never_deny_labels: Vec<LabelMatch>,
+    restore_labels: Vec<LabelMatch>,
+    pub overrides: Overrides,
+    pub mutation: Mutation,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let matching = |key: &str, value: Option<&str>| LabelMatch { key: key.into(), value: value.map(String::from) };
+        Self {
+            mode: Mode::default(),
+            rules: BTreeMap::new(),
+            exempt: Exempt::default(),
+            never_deny_labels: vec![
+                matching("vcluster.loft.sh/managed-by", None),
+                matching("app.kubernetes.io/managed-by", Some("prometheus-operator")),
+            ],
+            restore_labels: vec![matching("velero.io/restore-name", None)],
+            overrides: Overrides::default(),
+            mutation: Mutation::default(),
+        }
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct RuleName(RuleId);
+
+impl<'de> Deserialize<'de> for RuleName {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(input)?;
+        name.parse().map(Self).map_err(|_| D::Error::custom(format!("unknown rule `{name}`")))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Setting {
+    Deny,
+    Warn,
+    Off,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Exempt {
+    users: Vec<Pattern>,
+    groups: Vec<Pattern>,
+    namespaces: Vec<Pattern>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Overrides {
+    pub namespace_label: bool,
+    pub annotation: bool,
+}
+
+impl Default for Overrides {
+    fn default() -> Self {
+        Self { namespace_label: true, annotation: true }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Mutation {
+    pub managed_by: bool,
+    pub owner_reference: bool,
+    pub skip_mirror: bool,
+}
+
+impl Default for Mutation {
+    fn default() -> Self {
+        Self { managed_by: true, owner_reference: false, skip_mirror: false }
+    }
+}
+
+/// `key` or `key=value`.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+struct LabelMatch {
+    key: String,
+    value: Option<String>,
+}
+
+impl TryFrom<String> for LabelMatch {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let (key, value) = text.split_once('=').map_or((text.as_str(), None), |(key, value)| (key, Some(value)));
+        let is_label_text =
+            |part: &str| part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./".contains(&byte));
+        if key.is_empty() || !is_label_text(key) || !value.is_none_or(is_label_text) {
+            return Err(format!("`{text}` is neither a label's key nor key=value"));
+        }
+        Ok(Self { key: key.into(), value: value.map(String::from) })
+    }
+}
+
+impl LabelMatch {
+    fn value_in<'a>(&self, labels: &'a Labels) -> Option<&'a str> {
+        labels.get(&self.key).filter(|found| self.value.as_deref().is_none_or(|wanted| wanted == *found))
+    }
+}
+
+impl Config {
+    /// The error is one line that names the key and its place.
+    pub fn parse(yaml: &str) -> Result<Self, String> {
+        let options = serde_saphyr::options! { with_snippet: false };
+        let parsed = serde_saphyr::from_str_with_options::<Option<Self>>(yaml, options);
+        parsed.map(Option::unwrap_or_default).map_err(|error| error.to_string())
+    }
+
+    /// What is done about a rule's findings, or `None` if it is off.
+    pub fn action(&self, rule: RuleId, default: Action) -> Option<Action> {
+        match self.rules.get(&RuleName(rule)) {
+            None => Some(default),
+            Some(Setting::Deny) => Some(Action::Deny),
+            Some(Setting::Warn) => Some(Action::Warn),
+            Some(Setting::Off) => None,
+        }
+    }
+
+    /// The mode in a namespace, given the one that its label asks for.
+    pub fn mode_in(&self, namespace: &str, labelled: Option<Mode>) -> Mode {
+        if any_matches(&self.exempt.namespaces, namespace) {
+            return Mode::Off;
+        }
+        labelled.filter(|_| self.overrides.namespace_label).unwrap_or(self.mode)
+    }
+
+    pub fn exempts_user(&self, user: &str, groups: &[impl AsRef<str>]) -> bool {
+        is_control_plane(user)
+            || any_matches(&self.exempt.users, user)
+            || groups.iter().any(|group| any_matches(&self.exempt.groups, group.as_ref()))
+    }
+
+    /// Whether the object's labels show a writer for which a refusal does more harm than the write.
+    pub fn never_denies(&self, write: &Write) -> bool {
+        let [old, new] =
+            [write.old_version(), write.new_version()].map(|version| version.map(|version| &version.labels));
+        let value = |label: &LabelMatch, labels: Option<&'_ Labels>| {
+            labels.and_then(|labels| label.value_in(labels)).map(String::from)
+        };
+        let carries = |label: &LabelMatch| value(label, old).is_some() || value(label, new).is_some();
+        let brings = |label: &LabelMatch| value(label, new).is_some() && value(label, new) != value(label, old);
+        self.never_deny_labels.iter().any(carries) || self.restore_labels.iter().any(brings)
+    }
+}
+
+fn any_matches(patterns: &[Pattern], name: &str) -> bool {
+    patterns.iter().any(|pattern| pattern.matches(name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_empty_file_is_the_default() {
+        for yaml in ["", "# nothing\n", "{}", "\u{feff}mode: enforce\r\n"] {
+            let config = Config::parse(yaml).unwrap();
+            assert_eq!((config.mode, config.never_deny_labels.len()), (Mode::Enforce, 2));
+        }
+    }
+
+    #[test]
+    fn off_needs_no_quotes() {
+        let config = Config::parse("mode: off\nrules: {no-backends: off}").unwrap();
+        assert_eq!(config.mode, Mode::Off);
+        assert_eq!(config.action(RuleId::NoBackends, Action::Warn), None);
+    }
+
+    #[test]
+    fn a_mistake_is_named_in_one_line() {
+        for (yaml, named) in [
+            ("mdoe: warn", "mdoe"),
+            ("mode: loud", "loud"),
+            ("rules: {orphan-slice: deny}", "orphan-slice"),
+            ("rules: {orphaned-slice: block}", "block"),
+            ("exempt: {user: [a]}", "user"),
+            ("mutation: {skipmirror: true}", "skipmirror"),
+            ("neverDenyLabels: ['a != b']", "a != b"),
+        ] {
+            let error = Config::parse(yaml).unwrap_err();
+            assert!(error.contains(named) && error.contains("line 1") && !error.contains('\n'), "{error}");
+        }
+    }
+
+    #[test]
+    fn exemptions_take_wildcards() {
+        let config =
+            Config::parse("exempt: {users: ['ci:*:bot', 'a?'], groups: [ops], namespaces: ['dev-*']}").unwrap();
+        assert!(config.exempts_user("ci:eu:bot", &[""; 0]) && config.exempts_user("x", &["dev", "ops"]));
+        assert!(!config.exempts_user("ci:eu:bots", &["opsy"]) && !config.exempts_user("ab", &[""; 0]));
+        assert_eq!(config.mode_in("dev-1", Some(Mode::Enforce)), Mode::Off);
+        assert_eq!(config.mode_in("prod", Some(Mode::Warn)), Mode::Warn);
+    }
+}

@@ -1,0 +1,215 @@
+use serde_json::Value;
+
+use super::*;
+use crate::fixtures::*;
+use crate::model::{Action, keys};
+
+const A: &str = "192.0.2.1";
+const B: &str = "192.0.2.2";
+
+fn deny_everything() -> String {
+    let rules: Vec<_> = RuleId::VARIANTS.iter().map(|rule| format!("{rule}: deny")).collect();
+    format!("rules: {{{}}}", rules.join(", "))
+}
+
+fn review(config: &str, objects: &[Value], write: Write, dry_run: bool) -> Verdict {
+    let config = Config::parse(config).unwrap();
+    let request = Request { namespace: NAMESPACE.into(), write, dry_run };
+    Engine { config: &config, index: &index(objects) }.review(&request, config.mode).unwrap()
+}
+
+/// Denials are marked with `!`.
+fn names(findings: &[Finding]) -> Vec<String> {
+    findings
+        .iter()
+        .map(|finding| format!("{}{}", if finding.action == Action::Deny { "!" } else { "" }, finding.rule))
+        .collect()
+}
+
+fn said(config: &str, objects: &[Value], write: Write) -> Vec<String> {
+    names(&review(config, objects, write, false).findings)
+}
+
+fn skipped(endpoints: Value) -> Value {
+    endpoints.labelled(keys::SKIP_MIRROR, "true")
+}
+
+#[test]
+fn nothing_in_kube_system_is_denied() {
+    let write = create(&endpoints(&[A]).labelled(keys::SKIP_MIRROR, "yes"));
+    let findings =
+        Engine { config: &Config::default(), index: &Index::partial() }.judge("kube-system", &[write], Mode::Enforce);
+    assert_eq!(names(&findings), ["endpoints-deprecated", "skip-mirror-invalid"]);
+}
+
+#[test]
+fn a_delete_is_never_denied() {
+    let objects = [service(), slice("web-1", &[A])];
+    assert_eq!(said(&deny_everything(), &objects, delete(&objects[0])), ["orphaned-slice"]);
+    assert_eq!(said(&deny_everything(), &objects, delete(&objects[1])), ["no-backends"]);
+}
+
+#[test]
+fn a_failover_is_never_denied() {
+    let objects = [service(), endpoints(&[A])];
+    let failover = update(&objects[1], &skipped(endpoints(&[B])));
+    assert_eq!(
+        said(&deny_everything(), &objects, failover),
+        ["endpoints-deprecated", "no-backends", "skip-mirror-premature"]
+    );
+
+    let objects = [service(), slice("web-1", &[A])];
+    let claimed = slice("web-1", &[B]).labelled(keys::MANAGED_BY, keys::MIRROR_CONTROLLER);
+    assert_eq!(said(&deny_everything(), &objects, update(&objects[1], &claimed)), ["no-backends", "reserved-manager"]);
+}
+
+#[test]
+fn an_edit_under_a_selector_is_no_failover_but_needs_confirming() {
+    let objects = [selector_service(), endpoints(&[A])];
+    let verdict = review("", &objects, update(&objects[1], &endpoints(&[B]).labelled(keys::SKIP_MIRROR, "yes")), false);
+    assert!(verdict.denies() && verdict.needs_confirming());
+    assert!(!verdict.unconfirmed().denies());
+}
+
+#[test]
+fn only_a_new_finding_denies() {
+    let invalid = endpoints(&[A]).labelled(keys::SKIP_MIRROR, "yes");
+    let objects = [service(), invalid.clone()];
+    let annotated = invalid.clone().with("metadata: {annotations: {note: x}}");
+    assert_eq!(said("", &objects, update(&invalid, &annotated)), ["endpoints-deprecated", "skip-mirror-invalid"]);
+    assert_eq!(
+        said("", &objects, update(&endpoints(&[A]), &invalid)),
+        ["endpoints-deprecated", "!skip-mirror-invalid"]
+    );
+}
+
+#[test]
+fn what_rests_on_other_objects_is_weakened_when_unconfirmed() {
+    let objects = [service(), endpoints(&[A])];
+    let label = || update(&objects[1], &skipped(endpoints(&[A])));
+    let verdict = review("", &objects, label(), false);
+    assert_eq!(names(&verdict.findings), ["endpoints-deprecated", "no-backends", "!skip-mirror-premature"]);
+    assert_eq!(names(&verdict.unconfirmed().findings), ["endpoints-deprecated", "skip-mirror-premature"]);
+    assert!(!review("", &objects, label(), true).denies());
+
+    let claim = create(&slice("web-1", &[A]).labelled(keys::MANAGED_BY, keys::MIRROR_CONTROLLER));
+    let verdict = review("", &[selector_service()], claim, true);
+    assert!(verdict.denies() && !verdict.needs_confirming());
+}
+
+#[test]
+fn the_way_to_slices_stays_open_when_every_rule_denies() {
+    let (mirrored, replacement) = (endpoints(&[A]), slice("web-1", &[A]));
+    assert_eq!(said(&deny_everything(), &[service(), mirrored.clone()], create(&replacement)), ["duplicate-slices"]);
+    let objects = [service(), mirrored.clone(), replacement.clone()];
+    assert_eq!(
+        said(&deny_everything(), &objects, update(&mirrored, &skipped(mirrored.clone()))),
+        ["endpoints-deprecated"]
+    );
+    assert!(!review(&deny_everything(), &[service(), controller_slice(&[A])], create(&replacement), false).denies());
+}
+
+#[test]
+fn the_stronger_of_two_rules_about_a_split_speaks() {
+    let objects = [service(), slice("web-1", &[A])];
+    let with = |rules: &str| {
+        said(&format!("rules: {{endpoints-deprecated: off, {rules}}}"), &objects, create(&endpoints(&[A])))
+    };
+    assert_eq!(with(""), ["skip-mirror-required"]);
+    assert_eq!(with("duplicate-slices: deny"), ["!duplicate-slices"]);
+    assert_eq!(with("skip-mirror-required: off"), ["duplicate-slices"]);
+}
+
+#[test]
+fn warn_mode_keeps_count_of_what_it_would_deny() {
+    let write = create(&endpoints(&[A]).labelled(keys::SKIP_MIRROR, "yes"));
+    let findings = review("mode: warn", &[service()], write, false).findings;
+    assert_eq!(names(&findings), ["endpoints-deprecated", "skip-mirror-invalid"]);
+    assert_eq!(findings.iter().map(|finding| finding.would_deny).collect::<Vec<_>>(), [false, true]);
+}
+
+#[test]
+fn an_annotation_allows_only_the_rules_that_it_names() {
+    let allowed = endpoints(&[A])
+        .labelled(keys::SKIP_MIRROR, "yes")
+        .with("metadata: {annotations: {sliceguard.io/allow: 'x, skip-mirror-invalid'}}");
+    assert_eq!(said("", &[service()], create(&allowed)), ["endpoints-deprecated"]);
+    assert_eq!(
+        said("overrides: {annotation: false}", &[service()], create(&allowed)),
+        ["endpoints-deprecated", "!skip-mirror-invalid"]
+    );
+}
+
+#[test]
+fn a_restore_label_protects_only_the_write_that_brings_it() {
+    let restored = endpoints(&[A]).labelled("velero.io/restore-name", "nightly");
+    let invalid = restored.clone().labelled(keys::SKIP_MIRROR, "yes");
+    assert!(!review("", &[service()], create(&invalid), false).denies());
+    assert!(review("", &[service()], update(&restored, &invalid), false).denies());
+    assert!(review("restoreLabels: []", &[service()], create(&invalid), false).denies());
+}
+
+#[test]
+fn a_selector_service_with_no_known_slice_is_assumed_to_have_one() {
+    let findings = review("", &[], update(&selector_service(), &service()), false).findings;
+    assert_eq!(names(&findings), ["orphaned-slice"]);
+    assert!(findings[0].fix.ends_with(&format!(
+        "-l {}=web,{}={}",
+        keys::SERVICE_NAME,
+        keys::MANAGED_BY,
+        keys::SLICE_CONTROLLER
+    )));
+}
+
+#[test]
+fn a_slice_that_moves_is_judged_in_both_groups() {
+    let objects = [service(), slice("web-1", &[A])];
+    let moved = slice("web-1", &[A]).labelled(keys::SERVICE_NAME, "other");
+    assert_eq!(said("", &objects, update(&objects[1], &moved)), ["no-backends", "missing-service"]);
+}
+
+#[test]
+fn owners_in_other_groups_and_of_other_kinds_count() {
+    let other = service().with("metadata: {name: other}");
+    let owned = |owner: &str| {
+        create(&slice("web-1", &[A]).with(&format!("metadata: {{ownerReferences: [{{{owner}, uid: {SERVICE_UID}}}]}}")))
+    };
+    assert!(said("", &[service(), other], owned("apiVersion: v1, kind: Service, name: other")).is_empty());
+    assert!(said("", &[service()], owned("apiVersion: serving.knative.dev/v1, kind: Service, name: other")).is_empty());
+    assert_eq!(
+        said("", &[service()], owned("apiVersion: v1, kind: Service, name: other")),
+        ["no-backends", "!stale-owner"]
+    );
+}
+
+#[test]
+fn a_group_with_an_unreadable_object_is_not_judged() {
+    use crate::index::{Content, Item};
+    let mut index = index(&[service()]);
+    let content = Content::Unreadable(crate::model::Kind::EndpointSlice, "web".into());
+    index.store(Item { namespace: NAMESPACE.into(), name: "web-1".into(), content });
+    let request = Request { namespace: NAMESPACE.into(), write: create(&endpoints(&[A])), dry_run: false };
+    assert_eq!(
+        Engine { config: &Config::default(), index: &index }.review(&request, Mode::Enforce).unwrap_err(),
+        Unchecked::UnreadableGroup
+    );
+}
+
+#[test]
+fn audit_reports_what_only_a_state_can_show() {
+    use crate::rules::Reads;
+    let audit = |objects: &[Value], reads: Reads| {
+        let backends = ApiBackends::from([(
+            (NAMESPACE.into(), "web".into()),
+            ApiBackend { caller: "APIService v1.example.com".into(), reads },
+        )]);
+        names(&Engine { config: &Config::default(), index: &index(objects) }.audit(NAMESPACE, &backends))
+    };
+    assert_eq!(audit(&[service(), slice("web-1", &[A])], Reads::Endpoints), ["unreachable-api-backend"]);
+    assert!(audit(&[service(), slice("web-1", &[A])], Reads::Slices).is_empty());
+    assert_eq!(audit(&[service(), endpoints(&[A])], Reads::Endpoints), ["endpoints-deprecated", "missing-mirror"]);
+    assert_eq!(
+        audit(&[service(), skipped(endpoints(&[A]))], Reads::Slices),
+        ["endpoints-deprecated", "no-backends", "unreachable-api-backend"]
+    );
+}

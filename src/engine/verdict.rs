@@ -1,0 +1,71 @@
+//! One admission request, and the answer to it.
+
+use super::Engine;
+use crate::model::{Action, Basis, Finding, Mode, Text, Write};
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub namespace: Text,
+    pub write: Write,
+    pub dry_run: bool,
+}
+
+/// Why a write was admitted without being judged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unchecked {
+    #[error("its cache is out of contact with the API server")]
+    NoContact,
+    #[error("it cannot read the object")]
+    UnreadableObject,
+    #[error("it cannot read another object of this Service")]
+    UnreadableGroup,
+    #[error("of an internal error")]
+    Panic,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Verdict {
+    pub findings: Vec<Finding>,
+}
+
+impl Verdict {
+    pub fn denies(&self) -> bool {
+        self.findings.iter().any(|finding| finding.action == Action::Deny)
+    }
+
+    /// Whether it must be checked against a live read before it is given.
+    pub fn needs_confirming(&self) -> bool {
+        self.findings.iter().any(Finding::needs_confirming)
+    }
+
+    /// What may be said when the live read has failed.
+    pub fn unconfirmed(mut self) -> Self {
+        self.findings.retain(|finding| finding.action == Action::Deny || !finding.needs_confirming());
+        self.demote_where_resting_on_others();
+        self
+    }
+
+    fn demote_where_resting_on_others(&mut self) {
+        for finding in self.findings.iter_mut().filter(|finding| finding.basis > Basis::Write) {
+            finding.action = Action::Warn;
+        }
+    }
+}
+
+impl Engine<'_> {
+    pub fn review(&self, request: &Request, mode: Mode) -> Result<Verdict, Unchecked> {
+        self.can_read(request)?;
+        let mut verdict =
+            Verdict { findings: self.judge(&request.namespace, std::slice::from_ref(&request.write), mode) };
+        if request.dry_run {
+            // A dry run has stored none of the objects that come before this one.
+            verdict.demote_where_resting_on_others();
+        }
+        Ok(verdict)
+    }
+
+    pub fn can_read(&self, Request { namespace, write, .. }: &Request) -> Result<(), Unchecked> {
+        let unreadable = self.related(namespace, write).iter().any(|name| self.index.is_unreadable(namespace, name));
+        if unreadable { Err(Unchecked::UnreadableGroup) } else { Ok(()) }
+    }
+}

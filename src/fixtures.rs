@@ -1,0 +1,81 @@
+//! Objects for unit tests, all of the Service `web`, and a way to vary them.
+
+use serde::Deserialize as _;
+use serde_json::{Value, json};
+
+use crate::index::Index;
+use crate::model::{Version, Write, keys, wire};
+
+pub const NAMESPACE: &str = "shop";
+pub const SERVICE_UID: &str = "11111111-1111-1111-1111-111111111111";
+
+pub trait With {
+    /// Applies a merge patch, written in YAML.
+    fn with(self, patch: &str) -> Value;
+    fn labelled(self, key: &str, value: &str) -> Value;
+}
+
+impl With for Value {
+    fn with(mut self, patch: &str) -> Value {
+        json_patch::merge(&mut self, &serde_saphyr::from_str(patch).unwrap());
+        self
+    }
+
+    fn labelled(mut self, key: &str, value: &str) -> Value {
+        self["metadata"]["labels"][key] = value.into();
+        self
+    }
+}
+
+pub fn service() -> Value {
+    json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web", "uid": SERVICE_UID},
+           "spec": {"ipFamilies": ["IPv4"], "ports": [{"name": "http", "port": 80}]}})
+}
+
+pub fn selector_service() -> Value {
+    service().with("spec: {selector: {app: web}}")
+}
+
+pub fn endpoints(ips: &[&str]) -> Value {
+    let addresses: Vec<_> = ips.iter().map(|ip| json!({"ip": ip})).collect();
+    json!({"apiVersion": "v1", "kind": "Endpoints", "metadata": {"name": "web"},
+           "subsets": [{"addresses": addresses, "ports": [{"name": "http", "port": 8080}]}]})
+}
+
+pub fn slice(name: &str, ips: &[&str]) -> Value {
+    let endpoints: Vec<_> = ips.iter().map(|ip| json!({"addresses": [ip]})).collect();
+    json!({"apiVersion": "discovery.k8s.io/v1", "kind": "EndpointSlice", "addressType": "IPv4", "endpoints": endpoints,
+           "metadata": {"name": name, "labels": {keys::SERVICE_NAME: "web", keys::MANAGED_BY: "staff"}},
+           "ports": [{"name": "http", "port": 8080}]})
+}
+
+pub fn controller_slice(ips: &[&str]) -> Value {
+    let owner =
+        format!("metadata: {{ownerReferences: [{{apiVersion: v1, kind: Service, name: web, uid: {SERVICE_UID}}}]}}");
+    slice("web-abcde", ips).labelled(keys::MANAGED_BY, keys::SLICE_CONTROLLER).with(&owner)
+}
+
+pub fn version(object: &Value) -> Version {
+    let kind = object["kind"].as_str().unwrap().parse().unwrap();
+    wire::Object::deserialize(object).unwrap().take_version(kind).unwrap()
+}
+
+pub fn index(objects: &[Value]) -> Index {
+    let mut index = Index::default();
+    for object in objects {
+        index.insert(NAMESPACE, version(object).object);
+    }
+    index
+}
+
+pub fn create(new: &Value) -> Write {
+    Write::Create(version(new))
+}
+
+pub fn update(old: &Value, new: &Value) -> Write {
+    Write::Update { old: version(old), new: version(new) }
+}
+
+pub fn delete(old: &Value) -> Write {
+    Write::Delete { old: version(old), orphan_dependents: false }
+}

@@ -1,0 +1,90 @@
+//! The slices that the mirroring controller makes of Endpoints.
+
+use std::borrow::Cow;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use super::{Packed, repack};
+use crate::model::{Backend, Endpoints, Family, Manager, Port, Slice, Subset, Text};
+
+/// The default of `--mirroring-max-endpoints-per-subset`, which is also the most that a slice can hold.
+pub const MIRROR_CAP: usize = 1000;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum MirrorLoss {
+    /// This many addresses are over the cap.
+    OverCap(usize),
+    /// Repacking puts two ports with this name in one slice, which the API server refuses.
+    RepeatedPortName(Text),
+}
+
+pub struct Outcome {
+    pub loss: Option<MirrorLoss>,
+    pub unknown: bool,
+}
+
+/// Replaces the mirror among `slices` with that of `endpoints`.
+pub fn run(endpoints: &Endpoints, slices: &mut Vec<Arc<Slice>>) -> Outcome {
+    let (mut made, mut dropped, mut repeated) = (Vec::new(), 0, None);
+    for subset in canonical(&endpoints.subsets).iter() {
+        if let Some(pair) = subset.ports.windows(2).find(|pair| pair[0].name == pair[1].name) {
+            repeated = Some(pair[0].name.clone());
+            continue;
+        }
+        dropped += subset.backends.len().saturating_sub(MIRROR_CAP);
+        let backends = capped(&subset.backends);
+        let (ipv4, ipv6) = backends.split_at(backends.partition_point(|backend| backend.ip.is_ipv4()));
+        for (family, part) in Family::BOTH.into_iter().zip([ipv4, ipv6]).filter(|(_, part)| !part.is_empty()) {
+            made.push(Arc::new(Slice {
+                ports: Arc::clone(&subset.ports),
+                backends: if part.len() == backends.len() { Arc::clone(&backends) } else { part.into() },
+                headless_label: endpoints.headless_label,
+                ..Slice::foreseen(&endpoints.meta.name, Manager::Mirror, family)
+            }));
+        }
+    }
+
+    // The controller writes in random order and gives up at the first refusal, before it deletes anything.
+    let had_mirror = slices.iter().any(|slice| slice.manager == Manager::Mirror);
+    let unknown = repeated.is_some() && (had_mirror || !made.is_empty());
+    if repeated.is_none() || !had_mirror {
+        slices.retain(|slice| slice.manager != Manager::Mirror);
+        slices.append(&mut made);
+    }
+    let loss = repeated.map(MirrorLoss::RepeatedPortName).or((dropped > 0).then_some(MirrorLoss::OverCap(dropped)));
+    Outcome { loss, unknown }
+}
+
+fn canonical(subsets: &[Subset]) -> Cow<'_, [Subset]> {
+    let identity = |backend: &Backend| (backend.ip, backend.target);
+    if let [only] = subsets
+        && only.backends.is_sorted_by(|a, b| identity(a) < identity(b))
+        && only.ports.is_sorted_by(|a, b| a < b)
+    {
+        return Cow::Borrowed(subsets);
+    }
+    // Upstream compares `appProtocol` by pointer, so a port that has one equals no port of another subset.
+    let key = |port: &Port, position: usize| (port.clone(), (port.app_protocol != 0).then_some(position));
+    let packed = repack(subsets.iter().enumerate().map(|(position, subset)| Packed {
+        ports: subset.ports.iter().map(|port| key(port, position)).collect(),
+        addresses: subset.backends.iter().map(|backend| (identity(backend), backend.ready)).collect(),
+    }));
+    let backend = |((ip, target), ready): ((IpAddr, u16), bool)| Backend { ip, target, ready };
+    let subset = |packed: Packed<(Port, _), _>| Subset {
+        ports: packed.ports.into_iter().map(|(port, _)| port).collect(),
+        backends: packed.addresses.into_iter().map(backend).collect(),
+    };
+    packed.into_iter().map(subset).collect()
+}
+
+/// The controller takes the ready addresses first, in the order of their text.
+fn capped(backends: &Arc<[Backend]>) -> Arc<[Backend]> {
+    if backends.len() <= MIRROR_CAP {
+        return Arc::clone(backends);
+    }
+    let mut kept = backends.to_vec();
+    kept.sort_by_cached_key(|backend| (!backend.ready, backend.ip.to_string()));
+    kept.truncate(MIRROR_CAP);
+    kept.sort();
+    kept.into()
+}

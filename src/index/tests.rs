@@ -1,0 +1,108 @@
+use std::collections::BTreeMap;
+
+use proptest::prelude::*;
+
+use super::*;
+use crate::fixtures::{self, With};
+use crate::model::keys;
+
+const NAMES: [&str; 3] = ["a", "b", "c"];
+
+#[derive(Clone, Debug)]
+enum Step {
+    /// A slice names the Service at `link`, or none if that is out of range.
+    Store {
+        kind: usize,
+        namespace: usize,
+        name: usize,
+        link: usize,
+        readable: bool,
+    },
+    Remove {
+        kind: usize,
+        namespace: usize,
+        name: usize,
+    },
+    BeginListing(usize),
+    EndListing(usize),
+}
+
+fn step() -> impl Strategy<Value = Step> {
+    let store = (0..3_usize, 0..2_usize, 0..3_usize, 0..4_usize, prop::bool::weighted(0.9));
+    prop_oneof![
+        6 => store.prop_map(|(kind, namespace, name, link, readable)| Step::Store { kind, namespace, name, link, readable }),
+        2 => (0..3_usize, 0..2_usize, 0..3_usize).prop_map(|(kind, namespace, name)| Step::Remove { kind, namespace, name }),
+        1 => (0..3_usize).prop_map(Step::BeginListing),
+        1 => (0..3_usize).prop_map(Step::EndListing),
+    ]
+}
+
+fn object(kind: Kind, name: &str, link: usize) -> Object {
+    let mut object = match kind {
+        Kind::Service => fixtures::service(),
+        Kind::Endpoints => fixtures::endpoints(&[&format!("192.0.2.{link}")]),
+        Kind::EndpointSlice => fixtures::slice(name, &[]).labelled(keys::SERVICE_NAME, NAMES.get(link).unwrap_or(&"")),
+    };
+    object["metadata"]["name"] = name.into();
+    fixtures::version(&object).object
+}
+
+proptest! {
+    #[test]
+    fn the_index_equals_a_naive_model(steps in prop::collection::vec(step(), 0..60)) {
+        let mut index = Index::default();
+        // Kind, namespace and name, to the object, whether it is readable, and whether this listing has shown it.
+        let mut model: BTreeMap<(Kind, &str, &str), (Object, bool, bool)> = BTreeMap::new();
+        for step in steps {
+            match step {
+                Step::Store { kind, namespace, name, link, readable } => {
+                    let (kind, namespace, name) = (Kind::ALL[kind], NAMES[namespace], NAMES[name]);
+                    let object = object(kind, name, link);
+                    let home = object.service_name().cloned().unwrap_or_default();
+                    let content = if readable { Content::Object(object.clone()) } else { Content::Unreadable(kind, home) };
+                    index.store(Item { namespace: namespace.into(), name: name.into(), content });
+                    model.insert((kind, namespace, name), (object, readable, true));
+                }
+                Step::Remove { kind, namespace, name } => {
+                    index.remove(Source::Objects(Kind::ALL[kind]), NAMES[namespace], &NAMES[name].into());
+                    model.remove(&(Kind::ALL[kind], NAMES[namespace], NAMES[name]));
+                }
+                Step::BeginListing(kind) => {
+                    index.begin_listing(Source::Objects(Kind::ALL[kind]));
+                    model.iter_mut().filter(|(key, _)| key.0 == Kind::ALL[kind]).for_each(|(_, value)| value.2 = false);
+                }
+                Step::EndListing(kind) => {
+                    let source = Source::Objects(Kind::ALL[kind]);
+                    index.unseen(source).iter().for_each(|(namespace, name)| index.remove(source, namespace, name));
+                    model.retain(|key, value| key.0 != Kind::ALL[kind] || value.2);
+                }
+            }
+        }
+        for kind in Kind::ALL {
+            prop_assert_eq!(index.count(Source::Objects(kind)), model.keys().filter(|key| key.0 == kind).count());
+        }
+        for (namespace, name) in NAMES.iter().flat_map(|namespace| NAMES.map(|name| (*namespace, name))) {
+            let members = || model.iter().filter(|(key, value)| key.1 == namespace && value.0.service_name().is_some_and(|home| home == name));
+            let readable: Vec<_> = members().filter(|(_, value)| value.1).map(|(_, value)| value.0.clone()).collect();
+            prop_assert_eq!(index.group(namespace, name).objects().collect::<Vec<_>>(), readable);
+            prop_assert_eq!(index.is_unreadable(namespace, name), members().any(|(_, value)| !value.1));
+            for kind in Kind::ALL {
+                let want = model.get(&(kind, namespace, name)).filter(|value| value.1).map(|value| value.0.clone());
+                prop_assert_eq!(index.get(namespace, kind, name), want);
+            }
+        }
+        prop_assert_eq!(index.namespaces().is_empty(), model.is_empty(), "an empty namespace takes no memory");
+    }
+}
+
+#[test]
+fn a_namespace_that_a_relist_does_not_show_loses_its_mode() {
+    let mut index = Index::default();
+    index.store(Item { namespace: "a".into(), name: "a".into(), content: Content::Namespace(Some(Mode::Warn)) });
+    assert_eq!(index.mode("a"), Some(Mode::Warn));
+    index.begin_listing(Source::Namespaces);
+    for (namespace, name) in index.unseen(Source::Namespaces) {
+        index.remove(Source::Namespaces, &namespace, &name);
+    }
+    assert_eq!((index.mode("a"), index.count(Source::Namespaces)), (None, 0));
+}

@@ -1,0 +1,22 @@
+//! sliceguard is a program, and [`run`] is all of its Rust interface. `docs/contributing.md` has the architecture.
+
+mod admission;
+mod cli;
+mod cluster;
+mod config;
+mod engine;
+#[cfg(test)]
+mod fixtures;
+mod forecast;
+mod index;
+mod metrics;
+mod model;
+mod mutate;
+mod rules;
+mod server;
+#[cfg(feature = "test-hooks")]
+#[doc(hidden)]
+pub mod test_hooks;
+mod tls;
+
+pub use cli::run;

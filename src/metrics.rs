@@ -1,0 +1,214 @@
+//! What `/metrics` reports. Every label has a bounded set of values.
+
+use std::collections::HashSet;
+use std::sync::atomic::AtomicU64;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::{Metric, Registry};
+use strum::VariantArray;
+
+use crate::model::{Action, Finding, RuleId};
+
+const MOST_WRITERS: usize = 100;
+const WRITER_BYTES: usize = 160;
+const LATENCY_BUCKETS: [f64; 12] =
+    [0.000_1, 0.000_25, 0.000_5, 0.001, 0.002_5, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5];
+
+type Fixed<const N: usize> = [(&'static str, &'static str); N];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Webhook {
+    Validate,
+    Mutate,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Outcome {
+    Allowed,
+    Warned,
+    Denied,
+    Patched,
+    Unchecked,
+    Exempt,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Rejection {
+    Malformed,
+    TooLarge,
+    Busy,
+    Slow,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum LiveRead {
+    Confirmed,
+    Failed,
+    Timeout,
+}
+
+#[derive(Debug)]
+pub struct Metrics {
+    registry: Registry,
+    reviews: Family<Fixed<4>, Counter>,
+    latency: Family<Fixed<1>, Histogram>,
+    findings: Family<Fixed<2>, Counter>,
+    rejected: Family<Fixed<1>, Counter>,
+    live_reads: Family<Fixed<1>, Counter>,
+    writes: Family<[(&'static str, String); 1], Counter>,
+    writers: Mutex<HashSet<String>>,
+    cache_objects: Family<Fixed<1>, Gauge<u64, AtomicU64>>,
+    cache_contact_age: Family<Fixed<1>, Gauge<f64, AtomicU64>>,
+    pub cache_in_contact: Gauge,
+    pub certificate_expiry: Gauge,
+    pub panics: Counter,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+            let metric = M::default();
+            registry.register(name, help, metric.clone());
+            metric
+        }
+
+        let mut registry = Registry::with_prefix("sliceguard");
+        let latency: Family<_, _> = Family::new_with_constructor(|| Histogram::new(LATENCY_BUCKETS));
+        registry.register("review_duration_seconds", "Time from a review's last byte to its answer", latency.clone());
+        let it = &mut registry;
+        let metrics = Self {
+            latency,
+            reviews: add(it, "reviews", "Reviews answered"),
+            findings: add(it, "findings", "Findings, by rule and by what was done"),
+            rejected: add(it, "rejected_requests", "Requests that got an HTTP error in place of a review"),
+            live_reads: add(it, "live_reads", "Reads of the API server to confirm a verdict"),
+            writes: add(it, "endpoints_writes", "Creates and updates of v1 Endpoints, by user"),
+            writers: Mutex::default(),
+            cache_objects: add(it, "cache_objects", "Objects in the cache"),
+            cache_contact_age: add(
+                it,
+                "cache_contact_age_seconds",
+                "Time since the cache was last known to be current",
+            ),
+            cache_in_contact: add(
+                it,
+                "cache_in_contact",
+                "1 while writes are checked, 0 while they are admitted unchecked",
+            ),
+            certificate_expiry: add(it, "certificate_expiry_timestamp_seconds", "When the serving certificate expires"),
+            panics: add(it, "panics", "Reviews admitted unchecked after an internal error"),
+            registry,
+        };
+        metrics.start_at_zero();
+        metrics
+    }
+}
+
+impl Metrics {
+    /// A rate over a series that first appears at 1 misses that event.
+    fn start_at_zero(&self) {
+        for rule in RuleId::VARIANTS {
+            for action in ["warn", "deny", "would-deny"] {
+                self.findings.get_or_create_owned(&[("rule", rule.name()), ("action", action)]);
+            }
+        }
+        for reason in Rejection::VARIANTS {
+            self.rejected.get_or_create_owned(&[("reason", reason.into())]);
+        }
+        for result in LiveRead::VARIANTS {
+            self.live_reads.get_or_create_owned(&[("result", result.into())]);
+        }
+    }
+
+    pub fn review(
+        &self,
+        webhook: Webhook,
+        kind: &'static str,
+        operation: &'static str,
+        outcome: Outcome,
+        took: Duration,
+    ) {
+        let labels =
+            [("webhook", webhook.into()), ("kind", kind), ("operation", operation), ("result", outcome.into())];
+        self.reviews.get_or_create(&labels).inc();
+        self.latency.get_or_create(&[labels[0]]).observe(took.as_secs_f64());
+    }
+
+    pub fn finding(&self, finding: &Finding) {
+        let action = match finding.action {
+            Action::Deny => "deny",
+            Action::Warn if finding.would_deny => "would-deny",
+            Action::Warn => "warn",
+        };
+        self.findings.get_or_create(&[("rule", finding.rule.name()), ("action", action)]).inc();
+    }
+
+    pub fn rejection(&self, reason: Rejection) {
+        self.rejected.get_or_create(&[("reason", reason.into())]).inc();
+    }
+
+    pub fn live_read(&self, result: LiveRead) {
+        self.live_reads.get_or_create(&[("result", result.into())]).inc();
+    }
+
+    pub fn endpoints_write(&self, user: &str) {
+        let is_safe = |character: char| character.is_ascii_graphic() && !matches!(character, '"' | '\\');
+        let mut writer: String =
+            user.chars().take(WRITER_BYTES).map(|character| if is_safe(character) { character } else { '_' }).collect();
+        {
+            let mut known = self.writers.lock();
+            if !known.contains(&writer) {
+                if known.len() < MOST_WRITERS {
+                    known.insert(writer.clone());
+                } else {
+                    "other".clone_into(&mut writer);
+                }
+            }
+        }
+        self.writes.get_or_create(&[("writer", writer)]).inc();
+    }
+
+    pub fn cache(&self, kind: &'static str, objects: usize, contact_age: Duration) {
+        self.cache_objects.get_or_create(&[("kind", kind)]).set(objects as u64);
+        self.cache_contact_age.get_or_create(&[("kind", kind)]).set(contact_age.as_secs_f64());
+    }
+
+    pub fn encode(&self) -> String {
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &self.registry).expect("writing to a string cannot fail");
+        text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn writers_beyond_the_cap_are_counted_as_other() {
+        let metrics = Metrics::default();
+        for number in (0..MOST_WRITERS + 5).chain([0]) {
+            metrics.endpoints_write(&format!("user-{number}"));
+        }
+        let text = metrics.encode();
+        assert!(text.contains("sliceguard_endpoints_writes_total{writer=\"user-0\"} 2\n"));
+        assert!(text.contains("sliceguard_endpoints_writes_total{writer=\"other\"} 5\n"));
+        assert_eq!(text.matches("sliceguard_endpoints_writes_total").count(), MOST_WRITERS + 1);
+    }
+
+    #[test]
+    fn a_writers_name_stays_inside_its_label() {
+        let metrics = Metrics::default();
+        metrics.endpoints_write("a\"} 1\nforged\\");
+        assert!(metrics.encode().contains("{writer=\"a_}_1_forged_\"} 1\n"));
+    }
+}

@@ -1,0 +1,24 @@
+//! Label and annotation keys, and the values that Kubernetes reserves.
+
+pub const SERVICE_NAME: &str = "kubernetes.io/service-name";
+pub const MULTICLUSTER_SERVICE_NAME: &str = "multicluster.kubernetes.io/service-name";
+pub const MANAGED_BY: &str = "endpointslice.kubernetes.io/managed-by";
+pub const SKIP_MIRROR: &str = "endpointslice.kubernetes.io/skip-mirror";
+pub const HEADLESS: &str = "service.kubernetes.io/headless";
+/// Set by the Endpoints controller from 1.33. It shows who made the object, not who wrote last.
+pub const ENDPOINTS_MANAGED_BY: &str = "endpoints.kubernetes.io/managed-by";
+pub const LEADER: &str = "control-plane.alpha.kubernetes.io/leader";
+pub const PATRONI_LEADER: &str = "leader";
+
+pub const SLICE_CONTROLLER: &str = "endpointslice-controller.k8s.io";
+pub const MIRROR_CONTROLLER: &str = "endpointslicemirroring-controller.k8s.io";
+pub const ENDPOINTS_CONTROLLER: &str = "endpoint-controller";
+/// The field managers that the built-in controllers write as. The name comes from the binary that runs them.
+pub const CONTROLLER_MANAGERS: [&str; 4] = ["kube-controller-manager", "k3s", "kubelite", "microshift"];
+
+/// Namespace label that overrides the configured mode.
+pub const MODE: &str = "sliceguard.io/mode";
+/// Annotation that lists the rules to keep quiet about an object.
+pub const ALLOW: &str = "sliceguard.io/allow";
+/// Annotation on Endpoints whose `skip-mirror` label the mutating webhook set.
+pub const AUTO_SKIP_MIRROR: &str = "sliceguard.io/auto-skip-mirror";

@@ -1,0 +1,318 @@
+//! What the forecast and the rules need to know of a Service, of Endpoints and of a slice, and no more.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::text::{listed, shown};
+use super::{AddressType, Backend, Family, Port, RuleSet, Text, Uid, keys};
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+pub enum Kind {
+    Service,
+    Endpoints,
+    EndpointSlice,
+}
+
+impl Kind {
+    pub const ALL: [Self; 3] = [Self::Service, Self::Endpoints, Self::EndpointSlice];
+
+    /// Other API groups have kinds with the same names, such as Knative's Service.
+    pub fn of(group: &str, kind: &str) -> Option<Self> {
+        kind.parse().ok().filter(|kind: &Self| kind.group() == group)
+    }
+
+    pub fn of_api_version(api_version: &str, kind: &str) -> Option<Self> {
+        Self::of(api_version.split_once('/').map_or("", |(group, _)| group), kind)
+    }
+
+    fn group(self) -> &'static str {
+        if self == Self::EndpointSlice { "discovery.k8s.io" } else { "" }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Meta {
+    pub name: Text,
+    /// Manifests have none.
+    pub uid: Option<Uid>,
+    /// The rules that the `sliceguard.io/allow` annotation names.
+    pub allow: RuleSet,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts about an API object")]
+pub struct Service {
+    pub meta: Meta,
+    pub has_selector: bool,
+    pub external_name: bool,
+    pub headless: bool,
+    /// IPv4 and IPv6, in that order. Both when `ipFamilies` is empty.
+    pub families: [bool; 2],
+    /// Sorted.
+    pub ports: Box<[Port]>,
+    pub skip_mirror_label: bool,
+    pub skip_mirror_annotation: bool,
+}
+
+impl Service {
+    /// Whether the Endpoints and slice controllers work for it. They pass over ExternalName, selector or not.
+    pub fn selects_pods(&self) -> bool {
+        self.has_selector && !self.external_name
+    }
+
+    /// Whether it has only the backends that somebody writes for it.
+    pub fn needs_written_backends(&self) -> bool {
+        !self.has_selector && !self.external_name
+    }
+
+    pub fn has_family(&self, family: Family) -> bool {
+        self.families[family as usize]
+    }
+
+    /// kube-proxy does not list slices with the headless label. DNS does, and a headless Service needs no more.
+    pub fn hides(&self, headless_label: bool) -> bool {
+        headless_label && !self.headless
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum SkipMirror {
+    Unset,
+    True,
+    False,
+    Invalid(Box<Text>),
+}
+
+/// A leader election that keeps its lock in the annotations of Endpoints.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lock {
+    /// client-go's annotation, which also stops mirroring.
+    ClientGo,
+    /// Patroni's annotation. These Endpoints are mirrored, and their addresses are the database's primary.
+    Patroni,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Subset {
+    /// Sorted.
+    pub ports: Arc<[Port]>,
+    /// Sorted.
+    pub backends: Arc<[Backend]>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts about an API object")]
+pub struct Endpoints {
+    pub meta: Meta,
+    /// Sorted, and each has an address.
+    pub subsets: Box<[Subset]>,
+    pub skip_mirror: SkipMirror,
+    pub skip_mirror_annotation: bool,
+    /// Marked as labelled by the mutating webhook.
+    pub auto_skip_mirror: bool,
+    pub headless_label: bool,
+    pub lock: Option<Lock>,
+    /// The Endpoints controller was the last to write the addresses.
+    pub by_controller: bool,
+}
+
+impl Endpoints {
+    pub fn backends(&self) -> impl Iterator<Item = &Backend> {
+        self.subsets.iter().flat_map(|subset| subset.backends.iter())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.subsets.is_empty()
+    }
+
+    pub fn addresses(&self) -> String {
+        listed(self.backends().map(|backend| backend.ip))
+    }
+}
+
+/// The value of a slice's `managed-by` label.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Manager {
+    Controller,
+    Mirror,
+    Other(Text),
+    Nobody,
+}
+
+impl Manager {
+    pub fn new(label: Option<&str>) -> Self {
+        match label {
+            None | Some("") => Self::Nobody,
+            Some(keys::SLICE_CONTROLLER) => Self::Controller,
+            Some(keys::MIRROR_CONTROLLER) => Self::Mirror,
+            Some(other) => Self::Other(other.into()),
+        }
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        matches!(self, Self::Controller | Self::Mirror)
+    }
+}
+
+impl fmt::Display for Manager {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Controller => f.write_str("the EndpointSlice controller"),
+            Self::Mirror => f.write_str("the mirroring controller"),
+            Self::Other(name) => f.write_str(&shown(name)),
+            Self::Nobody => f.write_str("nobody"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Owner {
+    /// `None` for a kind that we do not watch.
+    pub kind: Option<Kind>,
+    pub name: Text,
+    pub uid: Uid,
+}
+
+/// How a slice names its Service.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Link {
+    Service(Text),
+    Multicluster,
+    /// It has no label. These are the Services that it may be meant for, the likeliest first.
+    Unlinked(Box<[Text]>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Slice {
+    pub meta: Meta,
+    pub link: Link,
+    pub manager: Manager,
+    /// Sorted.
+    pub owners: Box<[Owner]>,
+    pub address_type: AddressType,
+    /// Sorted.
+    pub ports: Arc<[Port]>,
+    /// The first address of each endpoint, sorted.
+    pub backends: Arc<[Backend]>,
+    /// The addresses that kube-proxy does not read: host names, and all but the first of an endpoint.
+    pub unread: Box<[Text]>,
+    /// A digest of every field of the endpoints, to tell whether a write changes any.
+    pub detail: u32,
+    pub headless_label: bool,
+    /// A built-in controller has written it, whatever its labels say now.
+    pub made_by_controller: bool,
+}
+
+impl Slice {
+    /// A slice that a built-in controller will make, under a name that it has yet to choose.
+    pub fn foreseen(service: &str, manager: Manager, family: Family) -> Self {
+        Self {
+            meta: Meta::default(),
+            link: Link::Service(service.into()),
+            manager,
+            owners: Box::default(),
+            address_type: AddressType::Ip(family),
+            ports: Arc::default(),
+            backends: Arc::default(),
+            unread: Box::default(),
+            detail: 0,
+            headless_label: false,
+            made_by_controller: true,
+        }
+    }
+
+    /// A selector Service is taken to have a slice even when none is known. Its name and addresses are unknown.
+    pub fn is_assumed(&self) -> bool {
+        self.manager == Manager::Controller && self.meta.name.is_empty()
+    }
+
+    pub fn service(&self) -> Option<&Text> {
+        match &self.link {
+            Link::Service(name) => Some(name),
+            Link::Multicluster | Link::Unlinked(_) => None,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.backends.is_empty() && self.unread.is_empty() && !self.is_assumed()
+    }
+
+    pub fn is_hand_written(&self) -> bool {
+        !self.manager.is_built_in()
+    }
+
+    /// Its entries for one address.
+    pub fn entries(&self, ip: std::net::IpAddr) -> impl Iterator<Item = &Backend> {
+        let first = self.backends.partition_point(|backend| backend.ip < ip);
+        self.backends[first..].iter().take_while(move |backend| backend.ip == ip)
+    }
+
+    pub fn addresses(&self) -> String {
+        match self.address_type {
+            _ if self.is_empty() => "no addresses".into(),
+            _ if self.is_assumed() => "the last pods".into(),
+            AddressType::Ip(_) => listed(self.backends.iter().map(|backend| backend.ip)),
+            AddressType::Names => listed(self.unread.iter().map(|name| shown(name))),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Object {
+    Service(Arc<Service>),
+    Endpoints(Arc<Endpoints>),
+    Slice(Arc<Slice>),
+}
+
+impl Object {
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Service(_) => Kind::Service,
+            Self::Endpoints(_) => Kind::Endpoints,
+            Self::Slice(_) => Kind::EndpointSlice,
+        }
+    }
+
+    pub fn meta(&self) -> &Meta {
+        match self {
+            Self::Service(service) => &service.meta,
+            Self::Endpoints(endpoints) => &endpoints.meta,
+            Self::Slice(slice) => &slice.meta,
+        }
+    }
+
+    /// The name of the Service whose group it belongs to.
+    pub fn service_name(&self) -> Option<&Text> {
+        match self {
+            Self::Slice(slice) => slice.service(),
+            Self::Service(_) | Self::Endpoints(_) => Some(&self.meta().name),
+        }
+    }
+
+    pub fn as_service(&self) -> Option<&Service> {
+        if let Self::Service(service) = self { Some(service) } else { None }
+    }
+
+    pub fn as_endpoints(&self) -> Option<&Endpoints> {
+        if let Self::Endpoints(endpoints) = self { Some(endpoints) } else { None }
+    }
+
+    pub fn as_slice(&self) -> Option<&Slice> {
+        if let Self::Slice(slice) = self { Some(slice) } else { None }
+    }
+}

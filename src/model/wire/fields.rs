@@ -1,0 +1,171 @@
+//! Readers for single fields, which keep no more of the text than the records need.
+
+use std::fmt;
+use std::net::{IpAddr, Ipv4Addr};
+
+use serde::de::{Error, MapAccess, Unexpected, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use crate::model::text::digest;
+use crate::model::{Labels, Text};
+
+pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(input: D) -> Result<T, D::Error> {
+    Option::deserialize(input).map(Option::unwrap_or_default)
+}
+
+/// Reads an address as Kubernetes does: leading zeros are decimal, and an IPv4-mapped address is IPv4.
+pub fn parse_ip(text: &str) -> Option<IpAddr> {
+    parse_ipv4(text.as_bytes()).map(IpAddr::V4).or_else(|| text.parse::<IpAddr>().ok().map(|ip| ip.to_canonical()))
+}
+
+fn parse_ipv4(text: &[u8]) -> Option<Ipv4Addr> {
+    let mut parts = text.split(|byte| *byte == b'.');
+    let mut octets = [0_u8; 4];
+    for octet in &mut octets {
+        for digit in parts.next().filter(|part| !part.is_empty())? {
+            *octet = octet.checked_mul(10)?.checked_add(digit.is_ascii_digit().then(|| digit - b'0')?)?;
+        }
+    }
+    parts.next().is_none().then(|| octets.into())
+}
+
+/// Hands a string to a function without copying it.
+struct Str<F>(&'static str, F);
+
+impl<T, F: FnOnce(&str) -> Option<T>> Visitor<'_> for Str<F> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<T, E> {
+        (self.1)(text).ok_or_else(|| E::invalid_value(Unexpected::Str(text), &self.0))
+    }
+}
+
+#[derive(Debug)]
+pub struct Ip(pub IpAddr);
+
+impl<'de> Deserialize<'de> for Ip {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_str(Str("an IP address", parse_ip)).map(Self)
+    }
+}
+
+#[derive(Debug, Hash)]
+pub enum Address {
+    Ip(IpAddr),
+    Name(Text),
+}
+
+impl<'de> Deserialize<'de> for Address {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let read = |text: &str| Some(parse_ip(text).map_or_else(|| Self::Name(text.into()), Self::Ip));
+        input.deserialize_str(Str("an address", read))
+    }
+}
+
+/// 0 for empty text, and never otherwise.
+pub fn shorten(text: &str) -> u16 {
+    if text.is_empty() {
+        return 0;
+    }
+    let [low, high, ..] = digest(text).to_le_bytes();
+    u16::from_le_bytes([low, high]).max(1)
+}
+
+pub fn short_digest<'de, D: Deserializer<'de>>(input: D) -> Result<u16, D::Error> {
+    #[derive(Default)]
+    struct Digest(u16);
+
+    impl<'de> Deserialize<'de> for Digest {
+        fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+            input.deserialize_str(Str("a string", |text: &str| Some(Self(shorten(text)))))
+        }
+    }
+
+    or_default(input).map(|Digest(digest)| digest)
+}
+
+pub fn hints<'de, D: Deserializer<'de>>(input: D) -> Result<u64, D::Error> {
+    #[derive(Default, Hash, Deserialize)]
+    #[serde(default, rename_all = "camelCase", expecting = "hints")]
+    struct Hints {
+        for_zones: Option<Vec<Labels>>,
+        for_nodes: Option<Vec<Labels>>,
+    }
+
+    Ok(Option::<Hints>::deserialize(input)?.map_or(0, |hints| digest(&hints)))
+}
+
+/// The API server does not check the range of a slice's port, and kube-proxy skips 0 as it skips no number.
+pub fn port_number<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u16>, D::Error> {
+    struct Number;
+
+    impl Visitor<'_> for Number {
+        type Value = Option<u16>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a port number")
+        }
+
+        fn visit_unit<E: Error>(self) -> Result<Self::Value, E> {
+            Ok(None)
+        }
+
+        fn visit_i64<E: Error>(self, _negative: i64) -> Result<Self::Value, E> {
+            Ok(None)
+        }
+
+        fn visit_u64<E: Error>(self, number: u64) -> Result<Self::Value, E> {
+            Ok(u16::try_from(number).ok().filter(|number| *number > 0))
+        }
+    }
+
+    input.deserialize_any(Number)
+}
+
+struct Pairs;
+
+impl<'de> Visitor<'de> for Pairs {
+    type Value = Labels;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a map of strings")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Labels, A::Error> {
+        let mut pairs = Vec::new();
+        while let Some((key, value)) = map.next_entry::<Text, Option<Text>>()? {
+            pairs.push((key, value.unwrap_or_default()));
+        }
+        Ok(Labels(pairs))
+    }
+}
+
+impl<'de> Deserialize<'de> for Labels {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_map(Pairs)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_addresses_as_kubernetes_does() {
+        for (text, want) in [
+            ("192.0.2.1", "192.0.2.1"),
+            ("192.000.002.010", "192.0.2.10"),
+            ("::ffff:192.0.2.1", "192.0.2.1"),
+            ("2001:DB8:0::1", "2001:db8::1"),
+        ] {
+            assert_eq!(parse_ip(text).unwrap().to_string(), want);
+        }
+        for text in ["", "1.2.3", "1.2.3.4.5", "1.2.3.256", "1..3.4", "1.2.3.-4", "db.example.com"] {
+            assert_eq!(parse_ip(text), None, "{text}");
+        }
+    }
+}

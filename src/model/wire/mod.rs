@@ -1,0 +1,176 @@
+//! API objects as they are sent, read straight into compact records.
+//!
+//! One shape serves all three kinds, so that a review is read in a single pass, before its kind is known. Unknown
+//! fields and enum values are passed over, and `null` stands for an empty list or map, as it does in Go.
+
+mod fields;
+mod records;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use smallvec::SmallVec;
+
+pub use self::fields::parse_ip;
+use self::fields::{Address, Ip, or_default};
+use super::{Labels, Protocol, Text};
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "an object")]
+pub struct Object {
+    #[serde(deserialize_with = "or_default")]
+    pub metadata: Metadata,
+    #[serde(deserialize_with = "or_default")]
+    spec: ServiceSpec,
+    #[serde(deserialize_with = "or_default")]
+    subsets: Vec<Subset>,
+    address_type: Option<Text>,
+    #[serde(deserialize_with = "or_default")]
+    endpoints: Vec<Endpoint>,
+    #[serde(deserialize_with = "or_default")]
+    ports: Vec<Port>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "metadata")]
+pub struct Metadata {
+    #[serde(deserialize_with = "or_default")]
+    pub name: Text,
+    #[serde(deserialize_with = "or_default")]
+    pub generate_name: Text,
+    #[serde(deserialize_with = "or_default")]
+    pub namespace: Text,
+    #[serde(deserialize_with = "or_default")]
+    pub resource_version: Text,
+    uid: Option<Text>,
+    /// A JSON patch has to know whether the map is there.
+    pub labels: Option<Labels>,
+    pub annotations: Option<Labels>,
+    #[serde(deserialize_with = "or_default")]
+    owner_references: Vec<OwnerReference>,
+    #[serde(deserialize_with = "or_default")]
+    managed_fields: Vec<ManagedFields>,
+}
+
+impl Metadata {
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels.as_ref()?.get(key)
+    }
+
+    fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.as_ref()?.get(key)
+    }
+
+    /// The field manager with the newest entry. Times are UTC in RFC 3339, so they sort as text.
+    pub fn latest_writer(&self) -> Option<&str> {
+        self.managed_fields.iter().max_by_key(|entry| &entry.time).map(|entry| entry.manager.as_str())
+    }
+
+    /// The field managers that have written the object.
+    pub fn writers(&self) -> impl Iterator<Item = &str> {
+        self.managed_fields.iter().map(|entry| entry.manager.as_str())
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "an owner reference")]
+struct OwnerReference {
+    api_version: Text,
+    kind: Text,
+    name: Text,
+    uid: Text,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct ManagedFields {
+    manager: Text,
+    time: Option<Text>,
+    #[serde(rename = "fieldsV1", deserialize_with = "or_default")]
+    fields: OwnedFields,
+}
+
+#[derive(Debug, Default, Deserialize)]
+struct OwnedFields {
+    /// `subsets` is an atomic list, so its owner is the last to have changed it.
+    #[serde(rename = "f:subsets")]
+    subsets: Option<IgnoredAny>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "a Service's spec")]
+struct ServiceSpec {
+    #[serde(deserialize_with = "or_default")]
+    selector: Labels,
+    r#type: Option<Text>,
+    #[serde(rename = "clusterIP")]
+    cluster_ip: Option<Text>,
+    #[serde(rename = "clusterIPs", deserialize_with = "or_default")]
+    cluster_ips: SmallVec<[Text; 2]>,
+    #[serde(deserialize_with = "or_default")]
+    ip_families: SmallVec<[Text; 2]>,
+    #[serde(deserialize_with = "or_default")]
+    ports: Vec<Port>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "a port")]
+struct Port {
+    #[serde(deserialize_with = "or_default")]
+    name: Text,
+    #[serde(rename = "port", deserialize_with = "fields::port_number")]
+    number: Option<u16>,
+    #[serde(deserialize_with = "or_default")]
+    protocol: Protocol,
+    app_protocol: Option<Text>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "a subset")]
+struct Subset {
+    #[serde(deserialize_with = "or_default")]
+    addresses: Vec<SubsetAddress>,
+    #[serde(deserialize_with = "or_default")]
+    not_ready_addresses: Vec<SubsetAddress>,
+    #[serde(deserialize_with = "or_default")]
+    ports: Vec<Port>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "an address such as `ip: 192.0.2.1`")]
+struct SubsetAddress {
+    ip: Ip,
+    target_ref: Option<Target>,
+}
+
+#[derive(Debug, Default, Hash, Deserialize)]
+#[serde(default, expecting = "an object reference")]
+struct Target {
+    #[serde(deserialize_with = "fields::short_digest")]
+    uid: u16,
+}
+
+#[derive(Debug, Default, Hash, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "an endpoint")]
+struct Endpoint {
+    #[serde(deserialize_with = "or_default")]
+    addresses: SmallVec<[Address; 1]>,
+    #[serde(deserialize_with = "or_default")]
+    conditions: Conditions,
+    target_ref: Option<Target>,
+    #[serde(deserialize_with = "fields::short_digest")]
+    hostname: u16,
+    #[serde(deserialize_with = "fields::short_digest")]
+    node_name: u16,
+    #[serde(deserialize_with = "fields::short_digest")]
+    zone: u16,
+    #[serde(deserialize_with = "fields::hints")]
+    hints: u64,
+}
+
+#[derive(Debug, Default, Hash, Deserialize)]
+#[serde(default, expecting = "conditions")]
+struct Conditions {
+    ready: Option<bool>,
+    serving: Option<bool>,
+    terminating: Option<bool>,
+}

@@ -1,0 +1,185 @@
+//! From the shape that is sent to the compact records.
+
+use std::sync::Arc;
+
+use compact_str::ToCompactString;
+
+use super::fields::{Address, shorten};
+use super::{Metadata, Object, ServiceSpec, SubsetAddress};
+use crate::model::text::digest;
+use crate::model::{
+    self, AddressType, Backend, Endpoints, Family, Kind, Link, Lock, Manager, Meta, Owner, Port, RuleSet, Service,
+    SkipMirror, Slice, Subset, Text, Uid, Version, keys,
+};
+
+/// Repacking takes time and memory for each pair of an address and a port. 1,000 addresses on 100 ports make a tenth.
+const MOST_PAIRS: usize = 1_000_000;
+
+#[derive(Debug, thiserror::Error)]
+#[error("these Endpoints have more than {MOST_PAIRS} pairs of an address and a port")]
+pub struct TooLarge;
+
+impl Object {
+    pub fn record(&self, kind: Kind) -> Result<model::Object, TooLarge> {
+        let pairs =
+            |subset: &super::Subset| subset.ports.len() * (subset.addresses.len() + subset.not_ready_addresses.len());
+        if self.subsets.iter().map(pairs).sum::<usize>() > MOST_PAIRS {
+            return Err(TooLarge);
+        }
+        Ok(match kind {
+            Kind::Service => model::Object::Service(Arc::new(service(&self.metadata, &self.spec))),
+            Kind::Endpoints => model::Object::Endpoints(Arc::new(endpoints(self))),
+            Kind::EndpointSlice => model::Object::Slice(Arc::new(slice(self))),
+        })
+    }
+
+    /// Moves the labels out, and leaves an empty map where there was one.
+    pub fn take_version(&mut self, kind: Kind) -> Result<Version, TooLarge> {
+        Ok(Version {
+            object: self.record(kind)?,
+            labels: self.metadata.labels.as_mut().map(std::mem::take).unwrap_or_default(),
+        })
+    }
+}
+
+fn meta(metadata: &Metadata) -> Meta {
+    Meta {
+        // With `generateName`, the name is chosen after mutating admission.
+        name: if metadata.name.is_empty() { &metadata.generate_name } else { &metadata.name }.clone(),
+        uid: metadata.uid.as_deref().filter(|uid| !uid.is_empty()).map(Uid::new),
+        allow: metadata.annotation(keys::ALLOW).map(RuleSet::parse).unwrap_or_default(),
+    }
+}
+
+fn sorted<T: Ord, C: From<Vec<T>>>(items: impl Iterator<Item = T>) -> C {
+    let mut items: Vec<T> = items.collect();
+    items.sort();
+    items.into()
+}
+
+fn port(port: &super::Port) -> Port {
+    Port {
+        name: port.name.clone(),
+        protocol: port.protocol,
+        number: port.number,
+        app_protocol: port.app_protocol.as_deref().map_or(0, shorten),
+    }
+}
+
+fn service(metadata: &Metadata, spec: &ServiceSpec) -> Service {
+    let has =
+        |family: Family| spec.ip_families.is_empty() || spec.ip_families.iter().any(|name| name.parse() == Ok(family));
+    Service {
+        meta: meta(metadata),
+        has_selector: !spec.selector.0.is_empty(),
+        external_name: spec.r#type.as_deref() == Some("ExternalName"),
+        headless: spec.cluster_ip.iter().chain(&spec.cluster_ips).any(|ip| ip == "None"),
+        families: Family::BOTH.map(has),
+        ports: sorted(spec.ports.iter().map(port)),
+        skip_mirror_label: metadata.label(keys::SKIP_MIRROR).is_some(),
+        skip_mirror_annotation: metadata.annotation(keys::SKIP_MIRROR).is_some(),
+    }
+}
+
+fn endpoints(object: &Object) -> Endpoints {
+    let metadata = &object.metadata;
+    let backend = |address: &SubsetAddress, ready: bool| Backend {
+        ip: address.ip.0,
+        target: address.target_ref.as_ref().map_or(0, |target| target.uid),
+        ready,
+    };
+    let subsets = object.subsets.iter().map(|subset| {
+        let ready = subset.addresses.iter().map(|address| backend(address, true));
+        let not_ready = subset.not_ready_addresses.iter().map(|address| backend(address, false));
+        Subset { ports: sorted(subset.ports.iter().map(port)), backends: sorted(ready.chain(not_ready)) }
+    });
+    Endpoints {
+        meta: meta(metadata),
+        subsets: sorted(subsets.filter(|subset| !subset.backends.is_empty())),
+        skip_mirror: match metadata.label(keys::SKIP_MIRROR) {
+            None => SkipMirror::Unset,
+            Some("true") => SkipMirror::True,
+            Some("false") => SkipMirror::False,
+            Some(other) => SkipMirror::Invalid(Box::new(other.into())),
+        },
+        skip_mirror_annotation: metadata.annotation(keys::SKIP_MIRROR).is_some(),
+        auto_skip_mirror: metadata.annotation(keys::AUTO_SKIP_MIRROR).is_some(),
+        headless_label: metadata.label(keys::HEADLESS).is_some(),
+        lock: [(keys::LEADER, Lock::ClientGo), (keys::PATRONI_LEADER, Lock::Patroni)]
+            .into_iter()
+            .find_map(|(key, lock)| metadata.annotation(key).map(|_| lock)),
+        by_controller: controller_wrote_last(object),
+    }
+}
+
+fn controller_wrote_last(object: &Object) -> bool {
+    let metadata = &object.metadata;
+    let is_controller = |manager: &str| keys::CONTROLLER_MANAGERS.contains(&manager);
+    if let Some(last) = metadata.managed_fields.iter().find(|entry| entry.fields.subsets.is_some()) {
+        return is_controller(&last.manager);
+    }
+    // Empty Endpoints have no such entry, and `kubectl get` leaves out all of them. The controller names a pod with
+    // every address, which people seldom do.
+    let mut addresses =
+        object.subsets.iter().flat_map(|subset| subset.addresses.iter().chain(&subset.not_ready_addresses));
+    let made_by_controller = metadata.writers().any(is_controller)
+        || metadata.label(keys::ENDPOINTS_MANAGED_BY) == Some(keys::ENDPOINTS_CONTROLLER);
+    made_by_controller && addresses.all(|address| address.target_ref.is_some())
+}
+
+fn slice(object: &Object) -> Slice {
+    let metadata = &object.metadata;
+    let meta = meta(metadata);
+    let owners: Box<[Owner]> = sorted(metadata.owner_references.iter().map(|owner| Owner {
+        kind: Kind::of_api_version(&owner.api_version, &owner.kind).filter(|kind| *kind != Kind::EndpointSlice),
+        name: owner.name.clone(),
+        uid: Uid::new(&owner.uid),
+    }));
+    let address_type =
+        object.address_type.as_deref().unwrap_or("IPv4").parse().map_or(AddressType::Names, AddressType::Ip);
+
+    let (mut backends, mut unread) = (Vec::with_capacity(object.endpoints.len()), Vec::new());
+    for endpoint in &object.endpoints {
+        for (position, address) in endpoint.addresses.iter().enumerate() {
+            match address {
+                Address::Ip(ip) if position == 0 && address_type != AddressType::Names => backends.push(Backend {
+                    ip: *ip,
+                    target: endpoint.target_ref.as_ref().map_or(0, |target| target.uid),
+                    ready: endpoint.conditions.ready.unwrap_or(true),
+                }),
+                Address::Ip(ip) => unread.push(ip.to_compact_string()),
+                Address::Name(name) => unread.push(name.clone()),
+            }
+        }
+    }
+    Slice {
+        link: link(metadata, &meta.name, &owners),
+        meta,
+        manager: Manager::new(metadata.label(keys::MANAGED_BY)),
+        owners,
+        address_type,
+        ports: sorted(object.ports.iter().map(port)),
+        backends: sorted(backends.into_iter()),
+        unread: sorted(unread.into_iter()),
+        #[expect(clippy::cast_possible_truncation, reason = "a digest")]
+        detail: digest(&object.endpoints) as u32,
+        headless_label: metadata.label(keys::HEADLESS).is_some(),
+        made_by_controller: metadata.writers().any(|manager| keys::CONTROLLER_MANAGERS.contains(&manager)),
+    }
+}
+
+fn link(metadata: &Metadata, name: &str, owners: &[Owner]) -> Link {
+    if let Some(service) = metadata.label(keys::SERVICE_NAME).filter(|service| !service.is_empty()) {
+        return Link::Service(service.into());
+    }
+    if metadata.label(keys::MULTICLUSTER_SERVICE_NAME).is_some() {
+        return Link::Multicluster;
+    }
+    let annotations = metadata.annotations.iter().flat_map(|pairs| &pairs.0);
+    let annotated = annotations.filter(|(key, _)| key.ends_with("service-name")).map(|(_, value)| value.as_str());
+    let owned = owners.iter().filter(|owner| owner.kind.is_some()).map(|owner| owner.name.as_str());
+    let prefixes = name.rmatch_indices('-').map(|(end, _)| &name[..end]);
+    // The name of a Service is a DNS label.
+    let names = annotated.chain(owned).chain([name]).chain(prefixes).filter(|name| name.len() <= 63);
+    Link::Unlinked(names.map(Text::from).collect())
+}

@@ -1,0 +1,101 @@
+//! A create, update or delete of one object.
+
+use super::{Backend, Endpoints, Object, Port, Service, Slice, Text};
+
+/// Labels or annotations. There are few, so a list is faster than a map.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Labels(pub Vec<(Text, Text)>);
+
+impl Labels {
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.iter().rev().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
+    }
+}
+
+/// An object on one side of a write. The configuration can name any label, so here they are all kept.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Version {
+    pub object: Object,
+    pub labels: Labels,
+}
+
+impl From<Object> for Version {
+    fn from(object: Object) -> Self {
+        Self { object, labels: Labels::default() }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Write {
+    Create(Version),
+    Update { old: Version, new: Version },
+    Delete { old: Version, orphan_dependents: bool },
+}
+
+impl Write {
+    /// A write that changes nothing, which lets the rules look at an object as it stands.
+    pub fn unchanged(version: Version) -> Self {
+        Self::Update { old: version.clone(), new: version }
+    }
+
+    pub fn old_version(&self) -> Option<&Version> {
+        match self {
+            Self::Create(_) => None,
+            Self::Update { old, .. } | Self::Delete { old, .. } => Some(old),
+        }
+    }
+
+    pub fn new_version(&self) -> Option<&Version> {
+        match self {
+            Self::Create(new) | Self::Update { new, .. } => Some(new),
+            Self::Delete { .. } => None,
+        }
+    }
+
+    pub fn old_object(&self) -> Option<&Object> {
+        self.old_version().map(|version| &version.object)
+    }
+
+    pub fn new_object(&self) -> Option<&Object> {
+        self.new_version().map(|version| &version.object)
+    }
+
+    /// The new object, or the old one of a delete.
+    pub fn object(&self) -> &Object {
+        match self {
+            Self::Create(version) | Self::Update { new: version, .. } | Self::Delete { old: version, .. } => {
+                &version.object
+            }
+        }
+    }
+
+    pub fn service(&self) -> Option<(Option<&Service>, &Service)> {
+        self.sides(Object::as_service)
+    }
+
+    pub fn endpoints(&self) -> Option<(Option<&Endpoints>, &Endpoints)> {
+        self.sides(Object::as_endpoints)
+    }
+
+    pub fn slice(&self) -> Option<(Option<&Slice>, &Slice)> {
+        self.sides(Object::as_slice)
+    }
+
+    /// The old and the new record of a create or an update of one kind.
+    fn sides<T>(&self, pick: fn(&Object) -> Option<&T>) -> Option<(Option<&T>, &T)> {
+        Some((self.old_object().and_then(pick), pick(self.new_object()?)?))
+    }
+
+    /// Whether this is an update that changes addresses, readiness or ports.
+    pub fn changes_backends(&self) -> bool {
+        match (self.old_object(), self.new_object()) {
+            (Some(Object::Endpoints(old)), Some(Object::Endpoints(new))) => old.subsets != new.subsets,
+            (Some(Object::Slice(old)), Some(Object::Slice(new))) => content(old) != content(new),
+            _ => false,
+        }
+    }
+}
+
+fn content(slice: &Slice) -> (&[Port], &[Backend], &[Text]) {
+    (&slice.ports, &slice.backends, &slice.unread)
+}

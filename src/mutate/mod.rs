@@ -1,0 +1,169 @@
+//! The changes that the mutating webhook makes. Each is minimal, and none is made twice.
+
+use json_patch::jsonptr::PointerBuf;
+use json_patch::{AddOperation, Patch, PatchOperation, RemoveOperation};
+use serde_json::{Value, json};
+
+use crate::config::Mutation;
+use crate::forecast::Forecast;
+use crate::model::text::shown;
+use crate::model::wire::Metadata;
+use crate::model::{Backend, Endpoints, Manager, Port, SkipMirror, Slice, Uid, Write, keys};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Change {
+    SetManager(String),
+    SetOwner {
+        service: String,
+        uid: Uid,
+    },
+    SetSkipMirror,
+    /// Takes off the label that [`Change::SetSkipMirror`] set.
+    UnsetSkipMirror,
+    /// Somebody else has changed that label, so it is theirs from now on.
+    ForgetSkipMirror,
+}
+
+impl Change {
+    pub fn needs_confirming(&self) -> bool {
+        matches!(self, Self::SetOwner { .. } | Self::SetSkipMirror | Self::UnsetSkipMirror)
+    }
+
+    pub fn announcement(&self) -> String {
+        match self {
+            Self::SetManager(name) => format!("sliceguard labelled this slice {}={name}", keys::MANAGED_BY),
+            Self::SetOwner { service, .. } => {
+                format!("sliceguard made Service {} the owner of this slice", shown(service))
+            }
+            Self::SetSkipMirror => {
+                "sliceguard labelled these Endpoints skip-mirror=true, as slices already list their backends".into()
+            }
+            Self::UnsetSkipMirror => {
+                "sliceguard took its skip-mirror label off, so that the new backends get traffic; update the slices too"
+                    .into()
+            }
+            Self::ForgetSkipMirror => {
+                format!("sliceguard removed its annotation {}, as the label has been changed", keys::AUTO_SKIP_MIRROR)
+            }
+        }
+    }
+}
+
+/// `settings` is `None` in a mode that adds nothing, and `group` when the other objects cannot be known.
+pub fn changes(
+    settings: Option<&Mutation>,
+    group: Option<&Forecast>,
+    write: &Write,
+    field_manager: Option<&str>,
+) -> Vec<Change> {
+    let added = settings.map(|settings| additions(settings, group, write, field_manager)).unwrap_or_default();
+    if added.is_empty() { Vec::from_iter(withdrawal(group, write)) } else { added }
+}
+
+/// The changes that the configuration asks for. They are made only to new objects.
+fn additions(settings: &Mutation, group: Option<&Forecast>, write: &Write, field_manager: Option<&str>) -> Vec<Change> {
+    let mut changes = Vec::new();
+    if let Some((None, slice)) = write.slice() {
+        if settings.managed_by && slice.manager == Manager::Nobody {
+            changes.extend(field_manager.and_then(manager_label).map(Change::SetManager));
+        }
+        let owner = group
+            .and_then(Forecast::service)
+            .filter(|_| settings.owner_reference && slice.owners.is_empty() && slice.is_hand_written());
+        changes.extend(owner.and_then(|service| {
+            Some(Change::SetOwner { service: service.meta.name.to_string(), uid: service.meta.uid? })
+        }));
+    }
+    if let (Some((None, new)), Some(group)) = (write.endpoints(), group) {
+        let is_plain = new.skip_mirror == SkipMirror::Unset && new.lock.is_none() && !new.is_empty();
+        let is_mirrorable = group.service().is_some_and(|service| !service.has_selector);
+        if settings.skip_mirror && is_plain && is_mirrorable && entries(new).all(|entry| is_listed(group, entry)) {
+            changes.push(Change::SetSkipMirror);
+        }
+    }
+    changes
+}
+
+/// Withdraws our own `skip-mirror` when it would hide a backend. This is done in every mode and configuration.
+///
+/// When the slices cannot be known, any new backend counts as missing from them, since a needless
+/// mirror does less harm than a failover that gets no traffic.
+fn withdrawal(group: Option<&Forecast>, write: &Write) -> Option<Change> {
+    let (old, new) = write.endpoints().filter(|(_, new)| new.auto_skip_mirror)?;
+    if new.skip_mirror != SkipMirror::True {
+        return Some(Change::ForgetSkipMirror);
+    }
+    let was_there = |(port, backend): Entry<'_>| {
+        let mut subsets = old.iter().flat_map(|old| &old.subsets);
+        subsets.any(|subset| {
+            port.is_none_or(|port| subset.ports.binary_search(port).is_ok())
+                && subset.backends.binary_search(backend).is_ok()
+        })
+    };
+    let mut added = entries(new).filter(|entry| entry.1.ready && !was_there(*entry));
+    added.any(|entry| group.is_none_or(|group| !is_listed(group, entry))).then_some(Change::UnsetSkipMirror)
+}
+
+/// An address, on one port or on none.
+type Entry<'a> = (Option<&'a Port>, &'a Backend);
+
+fn entries(endpoints: &Endpoints) -> impl Iterator<Item = Entry<'_>> {
+    endpoints.subsets.iter().flat_map(|subset| {
+        let ports = subset.ports.iter().map(Some).chain(subset.ports.is_empty().then_some(None));
+        ports.flat_map(|port| subset.backends.iter().map(move |backend| (port, backend)))
+    })
+}
+
+fn is_listed(group: &Forecast, (port, backend): Entry<'_>) -> bool {
+    let has_port = |slice: &Slice| {
+        port.is_none_or(|port| port.partner_in(&slice.ports).is_some_and(|own| own.number == port.number))
+    };
+    let is_hidden = |slice: &Slice| group.service().is_some_and(|service| service.hides(slice.headless_label));
+    let mut slices = group.hand_written().filter(|slice| has_port(slice) && !is_hidden(slice));
+    slices.any(|slice| slice.entries(backend.ip).any(|entry| entry.ready == backend.ready))
+}
+
+/// A label value made from a field manager, which may be any text.
+fn manager_label(field_manager: &str) -> Option<String> {
+    let plain = field_manager
+        .chars()
+        .map(|character| if character.is_ascii_alphanumeric() || "-_.".contains(character) { character } else { '-' });
+    let plain: String = plain.take(63).collect();
+    let label = plain.trim_matches(|character: char| !character.is_ascii_alphanumeric());
+    matches!(Manager::new(Some(label)), Manager::Other(_)).then(|| label.into())
+}
+
+/// The JSON patch that makes `changes` to an object with this metadata. No two of them add to the same map.
+pub fn patch(changes: &[Change], metadata: &Metadata) -> Patch {
+    let add = |path: &[&str], value: Value| {
+        PatchOperation::Add(AddOperation { path: PointerBuf::from_tokens(path.iter().copied()), value })
+    };
+    let remove = |map: &str, key: &str| {
+        PatchOperation::Remove(RemoveOperation { path: PointerBuf::from_tokens(["metadata", map, key]) })
+    };
+    let set = |map: &str, exists: bool, key: &str, value: &str| {
+        if exists { add(&["metadata", map, key], value.into()) } else { add(&["metadata", map], json!({ key: value })) }
+    };
+    let label = |key: &str, value: &str| set("labels", metadata.labels.is_some(), key, value);
+    let operations = changes.iter().flat_map(|change| match change {
+        Change::SetManager(name) => vec![label(keys::MANAGED_BY, name)],
+        Change::SetOwner { service, uid } => {
+            let owner = json!({"apiVersion": "v1", "kind": "Service", "name": service, "uid": uid.to_string()});
+            vec![add(&["metadata", "ownerReferences"], json!([owner]))]
+        }
+        Change::SetSkipMirror => {
+            vec![
+                label(keys::SKIP_MIRROR, "true"),
+                set("annotations", metadata.annotations.is_some(), keys::AUTO_SKIP_MIRROR, "true"),
+            ]
+        }
+        Change::UnsetSkipMirror => {
+            vec![remove("labels", keys::SKIP_MIRROR), remove("annotations", keys::AUTO_SKIP_MIRROR)]
+        }
+        Change::ForgetSkipMirror => vec![remove("annotations", keys::AUTO_SKIP_MIRROR)],
+    });
+    Patch(operations.collect())
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,41 @@
+//! Mirroring will drop addresses.
+
+use super::{Case, Judges, Rule, Scope};
+use crate::forecast::{MIRROR_CAP, MirrorLoss};
+use crate::model::text::shown;
+use crate::model::{Action, Basis, Finding, Kind, Lock, RuleId, SkipMirror};
+
+pub const RULE: Rule = Rule {
+    default: Action::Warn,
+    judges: Judges::Both,
+    scope: Scope::Object,
+    page: include_str!("../../docs/rules/mirror-incomplete.md"),
+    check,
+};
+
+fn check(case: &Case<'_>) -> Vec<Finding> {
+    let (Some((_, new)), Some(service)) = (case.written_endpoints(), case.service()) else { return Vec::new() };
+    let meant_to_serve = !service.has_selector && !new.is_empty() && new.skip_mirror != SkipMirror::True;
+    let (message, fix) = match &case.after.mirror_loss {
+        Some(MirrorLoss::OverCap(count)) => (
+            format!("the mirror stops at {MIRROR_CAP} addresses, so {count} get no traffic"),
+            "write slices, which have no such cap: sliceguard convert FILE",
+        ),
+        Some(MirrorLoss::RepeatedPortName(name)) => (
+            format!(
+                "subsets with the same addresses merge, and two ports named '{}' make the mirror invalid",
+                shown(name)
+            ),
+            "give each port a name of its own, and list it once",
+        ),
+        None if meant_to_serve && new.lock == Some(Lock::ClientGo) => (
+            "Endpoints with a leader annotation are not mirrored, so these addresses get no traffic".into(),
+            "move the lock to a Lease, or list them in an EndpointSlice",
+        ),
+        None => return Vec::new(),
+    };
+    vec![
+        case.finding(RuleId::MirrorIncomplete, Kind::Endpoints, &new.meta.name, message, fix)
+            .resting_on(Basis::Presence),
+    ]
+}

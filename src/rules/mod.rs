@@ -1,0 +1,113 @@
+//! The rules. Each is a pure function of a [`Case`], in a file of its own, with a page under `docs/rules`.
+//!
+//! A rule says what is so. Modes, exemptions and the promises are applied outside it, by the engine.
+
+mod case;
+
+pub use self::case::{ApiBackend, Case, Reads};
+use crate::model::{Action, Finding, RuleId};
+
+mod controller_owned;
+mod duplicate_slices;
+mod endpoints_deprecated;
+mod endpoints_ignored;
+mod ignored_backend;
+mod leftover_endpoints;
+mod mirror_incomplete;
+mod missing_manager;
+mod missing_mirror;
+mod missing_service;
+mod no_backends;
+mod orphaned_slice;
+mod port_mismatch;
+mod reserved_manager;
+mod selector_takeover;
+mod skip_mirror_invalid;
+mod skip_mirror_misplaced;
+mod skip_mirror_premature;
+mod skip_mirror_required;
+mod stale_owner;
+mod unlinked_slice;
+mod unreachable_api_backend;
+
+impl RuleId {
+    pub fn rule(self) -> &'static Rule {
+        match self {
+            Self::EndpointsDeprecated => &endpoints_deprecated::RULE,
+            Self::EndpointsIgnored => &endpoints_ignored::RULE,
+            Self::OrphanedSlice => &orphaned_slice::RULE,
+            Self::DuplicateSlices => &duplicate_slices::RULE,
+            Self::SelectorTakeover => &selector_takeover::RULE,
+            Self::NoBackends => &no_backends::RULE,
+            Self::MissingService => &missing_service::RULE,
+            Self::SkipMirrorInvalid => &skip_mirror_invalid::RULE,
+            Self::SkipMirrorRequired => &skip_mirror_required::RULE,
+            Self::SkipMirrorPremature => &skip_mirror_premature::RULE,
+            Self::SkipMirrorMisplaced => &skip_mirror_misplaced::RULE,
+            Self::ReservedManager => &reserved_manager::RULE,
+            Self::ControllerOwned => &controller_owned::RULE,
+            Self::StaleOwner => &stale_owner::RULE,
+            Self::MissingManager => &missing_manager::RULE,
+            Self::UnlinkedSlice => &unlinked_slice::RULE,
+            Self::PortMismatch => &port_mismatch::RULE,
+            Self::IgnoredBackend => &ignored_backend::RULE,
+            Self::MirrorIncomplete => &mirror_incomplete::RULE,
+            Self::MissingMirror => &missing_mirror::RULE,
+            Self::LeftoverEndpoints => &leftover_endpoints::RULE,
+            Self::UnreachableApiBackend => &unreachable_api_backend::RULE,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Rule {
+    pub default: Action,
+    pub judges: Judges,
+    pub scope: Scope,
+    pub page: &'static str,
+    pub check: fn(&Case<'_>) -> Vec<Finding>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Judges {
+    /// Only what a cluster holds, so it runs only in `audit`.
+    State,
+    /// Only what a write does.
+    Change,
+    Both,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// The shape of one object.
+    Object,
+    /// The group as a whole, so any of its objects can allow it.
+    Group,
+}
+
+impl Rule {
+    pub fn applies_to(&self, case: &Case<'_>) -> bool {
+        self.judges != if case.standing { Judges::Change } else { Judges::State }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use strum::VariantArray;
+
+    use super::*;
+
+    #[test]
+    fn every_page_has_the_fixed_headings_and_the_rules_default() {
+        for id in RuleId::VARIANTS {
+            let rule = id.rule();
+            let headings: Vec<_> =
+                rule.page.lines().filter(|line| line.starts_with("# ") || line.starts_with("## ")).collect();
+            assert_eq!(
+                headings,
+                [&format!("# {id}"), "## What it finds", "## Why it matters", "## Example", "## What to do"]
+            );
+            assert!(rule.page.contains(&format!("Default: `{}`.", rule.default)), "{id}");
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! The `skip-mirror` label has a value that the controller does not understand.
+
+use super::{Case, Judges, Rule, Scope};
+use crate::model::text::shown;
+use crate::model::{Action, Finding, Kind, RuleId, SkipMirror};
+
+pub const RULE: Rule = Rule {
+    default: Action::Deny,
+    judges: Judges::Both,
+    scope: Scope::Object,
+    page: include_str!("../../docs/rules/skip-mirror-invalid.md"),
+    check,
+};
+
+fn check(case: &Case<'_>) -> Vec<Finding> {
+    let Some((_, new)) = case.written_endpoints() else { return Vec::new() };
+    let SkipMirror::Invalid(value) = &new.skip_mirror else { return Vec::new() };
+    let message = format!("skip-mirror is '{}', but only the exact text 'true' stops mirroring", shown(value));
+    let fix = "use 'false' to keep the mirror, or 'true' once slices list these addresses";
+    vec![case.finding(RuleId::SkipMirrorInvalid, Kind::Endpoints, &new.meta.name, message, fix)]
+}

@@ -1,0 +1,32 @@
+//! Endpoints start to be mirrored beside hand-written slices, and nothing says that this is meant.
+
+use super::{Case, Judges, Rule, Scope};
+use crate::model::text::shown;
+use crate::model::{Action, Basis, Finding, Kind, RuleId, SkipMirror, keys};
+
+pub const RULE: Rule = Rule {
+    default: Action::Warn,
+    judges: Judges::Both,
+    scope: Scope::Group,
+    page: include_str!("../../docs/rules/skip-mirror-required.md"),
+    check,
+};
+
+fn check(case: &Case<'_>) -> Vec<Finding> {
+    let (Some((_, new)), Some(slice)) = (case.written_endpoints(), case.after.hand_written().next()) else {
+        return Vec::new();
+    };
+    let starts = case.after.has_mirror() && (case.standing || !case.before.has_mirror());
+    if !starts || new.skip_mirror == SkipMirror::False {
+        return Vec::new();
+    }
+    let message = format!(
+        "these Endpoints are mirrored beside slice {}, and traffic is split between them",
+        shown(&slice.meta.name)
+    );
+    let fix = format!("label them {}=true, or =false to serve both", keys::SKIP_MIRROR);
+    vec![
+        case.finding(RuleId::SkipMirrorRequired, Kind::Endpoints, &new.meta.name, message, fix)
+            .resting_on(Basis::Presence),
+    ]
+}

@@ -1,0 +1,136 @@
+//! The webhook and admin servers, from start to drain.
+
+mod admin;
+mod body;
+mod listener;
+mod review;
+mod webhook;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context as _, bail};
+use tokio::signal::unix::{SignalKind, signal};
+
+pub use self::listener::ListenAddress;
+use self::listener::Listener;
+use crate::cluster::{Cache, Cluster, LiveReader};
+use crate::config::Config;
+use crate::metrics::Metrics;
+use crate::tls::{Clients, Files, Identity, Managed};
+
+const DRAIN_LIMIT: Duration = Duration::from_secs(10);
+
+pub enum Certificate {
+    Files(Files),
+    Managed(Managed),
+}
+
+pub struct Settings {
+    pub listen: ListenAddress,
+    pub admin_listen: ListenAddress,
+    pub certificate: Certificate,
+    pub clients: Clients,
+    pub stale_after: Duration,
+    pub shutdown_delay: Duration,
+}
+
+/// What the handlers share.
+struct App {
+    config: Config,
+    cache: Cache,
+    live: LiveReader,
+    identity: Arc<Identity>,
+    metrics: Metrics,
+    bodies: body::Budget,
+    stopping: AtomicBool,
+}
+
+pub async fn run(settings: Settings, config: Config, cluster: Cluster) -> anyhow::Result<()> {
+    let identity = Arc::new(Identity::new(settings.clients));
+    let mut listener = Listener::bind(&settings.listen, Some(Arc::clone(&identity)))?;
+    let mut admin_listener = Listener::bind(&settings.admin_listen, None)?;
+    match &settings.certificate {
+        Certificate::Files(files) => files.load(&identity)?,
+        Certificate::Managed(_) => identity.check_clients()?,
+    }
+    let [terminate, interrupt] = [SignalKind::terminate(), SignalKind::interrupt()].map(signal);
+    let (mut terminate, mut interrupt) =
+        (terminate.context("cannot handle SIGTERM")?, interrupt.context("cannot handle SIGINT")?);
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), webhook = %listener.address(), admin = %admin_listener.address(), "listening");
+
+    let app = Arc::new(App {
+        config,
+        cache: Cache::new(settings.stale_after),
+        live: LiveReader::new(cluster.clone()),
+        identity,
+        metrics: Metrics::default(),
+        bodies: body::Budget::default(),
+        stopping: AtomicBool::new(false),
+    });
+    let stop = {
+        let app = Arc::clone(&app);
+        async move {
+            let delay = tokio::select! {
+                _ = terminate.recv() => settings.shutdown_delay,
+                _ = interrupt.recv() => Duration::ZERO,
+            };
+            // Calls keep coming until every kube-proxy and API server has seen that this replica is going.
+            tracing::info!(?delay, "stopping");
+            app.stopping.store(true, Ordering::Relaxed);
+            tokio::time::sleep(delay).await;
+        }
+    };
+    let routes = webhook::routes(Arc::clone(&app));
+    let reviews = tokio::spawn(async move {
+        tokio::select! {
+            () = listener.serve(routes) => {}
+            () = stop => {}
+        }
+        let _ = tokio::time::timeout(DRAIN_LIMIT, listener.drain()).await;
+    });
+    let routes = admin::routes(Arc::clone(&app));
+    let admin = tokio::spawn(async move { admin_listener.serve(routes).await });
+    let certificate = async {
+        match &settings.certificate {
+            Certificate::Files(files) => files.run(&app.identity).await,
+            Certificate::Managed(managed) => managed.run(&cluster, &app.identity).await,
+        }
+    };
+    // The cache and the certificate run on this thread, where a relist holds up no review and a panic ends the process.
+    let background = async {
+        tokio::select! {
+            () = app.cache.run(&cluster) => "the cache",
+            () = certificate => "the certificate loader",
+            _ = admin => "the admin server",
+        }
+    };
+    supervise(reviews, background).await
+}
+
+/// A replica with a dead task would give wrong answers while it looked healthy, so it exits and is restarted.
+async fn supervise(
+    reviews: tokio::task::JoinHandle<()>,
+    background: impl Future<Output = &'static str>,
+) -> anyhow::Result<()> {
+    tokio::select! {
+        drained = reviews => drained.context("the webhook server has stopped"),
+        task = background => bail!("{task} has stopped"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::future::pending;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_task_that_dies_ends_the_server_with_an_error() {
+        let error = supervise(tokio::spawn(pending()), async { "the cache" }).await.unwrap_err();
+        assert_eq!(error.to_string(), "the cache has stopped");
+        let error = supervise(tokio::spawn(async { panic!("on purpose") }), pending()).await.unwrap_err();
+        assert_eq!(error.to_string(), "the webhook server has stopped");
+    }
+}

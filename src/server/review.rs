@@ -1,0 +1,126 @@
+//! Deciding a review: ask the engine, and ask it once more over a live read if the answer needs confirming.
+
+use super::App;
+use crate::admission::{Operation, Response, Review, Subject};
+use crate::config::is_control_plane;
+use crate::engine::{Engine, Request, Unchecked, Verdict};
+use crate::forecast::Forecast;
+use crate::index::Index;
+use crate::metrics::{LiveRead, Outcome, Webhook};
+use crate::model::{Kind, Mode};
+use crate::mutate::{self, Change};
+
+#[derive(Debug)]
+pub struct Answer {
+    pub outcome: Outcome,
+    pub response: Response,
+}
+
+impl Answer {
+    fn allow(review: &Review, outcome: Outcome) -> Self {
+        Self { outcome, response: Response::allow(&review.uid) }
+    }
+
+    pub fn unchecked(review: &Review, mode: Mode, why: Unchecked) -> Self {
+        Self { outcome: Outcome::Unchecked, response: Response::unchecked(&review.uid, mode, why) }
+    }
+}
+
+impl App {
+    /// [`Mode::Off`] for a user or a namespace that is exempt.
+    pub(super) fn mode(&self, review: &Review) -> Mode {
+        if self.config.exempts_user(&review.user, &review.groups) {
+            return Mode::Off;
+        }
+        self.config.mode_in(&review.namespace, self.cache.index().mode(&review.namespace))
+    }
+
+    pub(super) async fn answer(&self, webhook: Webhook, review: &Review, mode: Mode) -> Answer {
+        if is_control_plane(&review.user) || matches!(review.subject, Subject::Foreign) {
+            return Answer::allow(review, Outcome::Exempt);
+        }
+        match webhook {
+            Webhook::Validate => self.validate(review, mode).await,
+            Webhook::Mutate => self.mutate(review, mode).await,
+        }
+    }
+
+    fn engine<'a>(&'a self, index: &'a Index) -> Engine<'a> {
+        Engine { config: &self.config, index }
+    }
+
+    async fn validate(&self, review: &Review, mode: Mode) -> Answer {
+        let answer = match &review.subject {
+            _ if mode == Mode::Off => Answer::allow(review, Outcome::Exempt),
+            Subject::Write { request, .. } => match self.verdict(request, mode).await {
+                Ok(verdict) => self.judged(review, mode, &verdict),
+                Err(why) => Answer::unchecked(review, mode, why),
+            },
+            Subject::Foreign | Subject::Unreadable => Answer::unchecked(review, mode, Unchecked::UnreadableObject),
+        };
+        let is_stored = !review.dry_run && answer.outcome != Outcome::Denied;
+        if is_stored && review.kind == Some(Kind::Endpoints) && review.operation != Operation::Delete {
+            self.metrics.endpoints_write(&review.user);
+        }
+        answer
+    }
+
+    fn judged(&self, review: &Review, mode: Mode, verdict: &Verdict) -> Answer {
+        verdict.findings.iter().for_each(|finding| self.metrics.finding(finding));
+        let outcome = match &verdict.findings[..] {
+            [] => Outcome::Allowed,
+            _ if verdict.denies() => Outcome::Denied,
+            _ => Outcome::Warned,
+        };
+        Answer { outcome, response: Response::judged(&review.uid, mode, verdict) }
+    }
+
+    async fn verdict(&self, request: &Request, mode: Mode) -> Result<Verdict, Unchecked> {
+        if !self.cache.in_contact() {
+            return Err(Unchecked::NoContact);
+        }
+        let cached = self.engine(&self.cache.index()).review(request, mode)?;
+        if !cached.needs_confirming() {
+            return Ok(cached);
+        }
+        match self.read_live(request).await {
+            Some(live) => self.engine(&live).review(request, mode),
+            None => Ok(cached.unconfirmed()),
+        }
+    }
+
+    async fn read_live(&self, request: &Request) -> Option<Index> {
+        let names = self.engine(&self.cache.index()).related(&request.namespace, &request.write);
+        let read = self.live.read(&request.namespace, &names).await;
+        self.metrics.live_read(read.as_ref().err().copied().unwrap_or(LiveRead::Confirmed));
+        read.ok()
+    }
+
+    async fn mutate(&self, review: &Review, mode: Mode) -> Answer {
+        let (Subject::Write { request, metadata, field_manager }, false) =
+            (&review.subject, review.namespace == "kube-system")
+        else {
+            // The validating webhook is the one to say that an object cannot be read.
+            return Answer::allow(review, Outcome::Exempt);
+        };
+        let changes_over = |index: Option<&Index>| {
+            let index = index.filter(|index| self.engine(index).can_read(request).is_ok());
+            let name = request.write.object().service_name().map_or("", |name| name);
+            let group = index.map(|index| Forecast::of(index.group(&request.namespace, name)));
+            let settings = mode.speaks().then_some(&self.config.mutation);
+            mutate::changes(settings, group.as_ref(), &request.write, field_manager.as_deref())
+        };
+        let in_contact = self.cache.in_contact();
+        let mut changes = changes_over(in_contact.then(|| self.cache.index()).as_deref());
+        if in_contact && changes.iter().any(Change::needs_confirming) {
+            changes = changes_over(self.read_live(request).await.as_ref());
+        }
+        if changes.is_empty() {
+            return Answer::allow(review, Outcome::Allowed);
+        }
+        Answer {
+            outcome: Outcome::Patched,
+            response: Response::patched(&review.uid, &changes, &mutate::patch(&changes, metadata)),
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! `/validate` and `/mutate`: HTTP in and out, and the record of each review.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use futures_util::FutureExt as _;
+
+use super::App;
+use super::body::MOST_BYTES;
+use super::review::Answer;
+use crate::admission::Review;
+use crate::engine::Unchecked;
+use crate::metrics::{Metrics, Outcome, Rejection, Webhook};
+use crate::model::Mode;
+
+pub fn routes(app: Arc<App>) -> Router {
+    let route = |webhook: Webhook| {
+        post(move |State(app): State<Arc<App>>, body: Body| async move { handle(&app, webhook, body).await })
+    };
+    Router::new().route("/validate", route(Webhook::Validate)).route("/mutate", route(Webhook::Mutate)).with_state(app)
+}
+
+async fn handle(app: &App, webhook: Webhook, body: Body) -> Response {
+    let mut response = answer(app, webhook, body).await.unwrap_or_else(|(rejection, why)| {
+        app.metrics.rejection(rejection);
+        let status = match rejection {
+            Rejection::Malformed => StatusCode::BAD_REQUEST,
+            Rejection::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Rejection::Busy => StatusCode::TOO_MANY_REQUESTS,
+            Rejection::Slow => StatusCode::REQUEST_TIMEOUT,
+        };
+        (status, why + "\n").into_response()
+    });
+    // The API server keeps its connections to a pod that has left the Service. This moves it on before we close them.
+    if app.stopping.load(Ordering::Relaxed) {
+        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
+}
+
+async fn answer(app: &App, webhook: Webhook, body: Body) -> Result<Response, (Rejection, String)> {
+    let mut received = app.bodies.receive(body).await.map_err(|rejection| (rejection, explain(rejection)))?;
+    let started = Instant::now();
+    let review = app
+        .bodies
+        .parse(&mut received, Review::parse)
+        .await
+        .map_err(|error| (Rejection::Malformed, error.to_string()))?;
+    let mode = app.mode(&review);
+    let answer = guarded(&app.metrics, &review, mode, app.answer(webhook, &review, mode)).await;
+    let kind = review.kind.map_or("other", Into::into);
+    app.metrics.review(webhook, kind, review.operation.into(), answer.outcome, started.elapsed());
+    log(webhook, kind, &review, &answer);
+    Ok(([(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))], answer.response.to_json())
+        .into_response())
+}
+
+fn explain(rejection: Rejection) -> String {
+    match rejection {
+        Rejection::Malformed => "the body was cut short".into(),
+        Rejection::TooLarge => format!("the body is larger than {} MiB", MOST_BYTES >> 20),
+        Rejection::Busy => "too many large reviews are under way".into(),
+        Rejection::Slow => "the body took too long to arrive".into(),
+    }
+}
+
+/// A bug in a rule costs that write its check, and nothing more.
+async fn guarded(metrics: &Metrics, review: &Review, mode: Mode, work: impl Future<Output = Answer>) -> Answer {
+    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| {
+        metrics.panics.inc();
+        Answer::unchecked(review, mode, Unchecked::Panic)
+    })
+}
+
+fn log(webhook: Webhook, kind: &str, review: &Review, answer: &Answer) {
+    let said = &answer.response.audit_annotations;
+    // Fields are given as strings, which the text format quotes and escapes.
+    macro_rules! line {
+        ($level:ident) => {
+            tracing::$level!(
+                webhook = <&str>::from(webhook),
+                result = <&str>::from(answer.outcome),
+                operation = <&str>::from(review.operation),
+                kind,
+                namespace = review.namespace.as_str(),
+                name = review.name.as_str(),
+                user = review.user.as_str(),
+                uid = review.uid.as_str(),
+                dry_run = review.dry_run.then_some(true),
+                denied = said.denied,
+                would_deny = said.would_deny,
+                warned = said.warned,
+                unchecked = said.unchecked,
+                "review"
+            )
+        };
+    }
+    if matches!(answer.outcome, Outcome::Allowed | Outcome::Exempt) { line!(debug) } else { line!(info) }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_panic_admits_the_write_and_is_counted() {
+        let body = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {"uid": "7"}});
+        let (metrics, review) = (Metrics::default(), Review::parse(body.to_string().as_bytes()).unwrap());
+        let answer = guarded(&metrics, &review, Mode::Enforce, async { panic!("on purpose") }).await;
+        let reply: Value = serde_json::from_slice(&answer.response.to_json()).unwrap();
+        assert_eq!((&reply["response"]["uid"], &reply["response"]["allowed"]), (&json!("7"), &json!(true)));
+        assert!(reply["response"]["warnings"][0].as_str().unwrap().contains("could not check"));
+        assert!(metrics.encode().contains("sliceguard_panics_total 1\n"));
+    }
+}

@@ -1,0 +1,54 @@
+//! What the project's own tests and fuzz targets reach for. It is in no release build, and is no interface.
+
+use serde::Deserialize as _;
+use serde_json::{Value, json};
+
+use crate::forecast::Forecast;
+use crate::index::Index;
+use crate::model::{Kind, Manager, Version, Write, wire};
+
+fn version(object: &Value) -> Version {
+    let kind: Kind = object["kind"].as_str().and_then(|kind| kind.parse().ok()).expect("a Service, Endpoints or slice");
+    wire::Object::deserialize(object)
+        .expect("a readable object")
+        .take_version(kind)
+        .expect("an object of ordinary size")
+}
+
+/// The slices that the Service `name` will have once `old` has become `new` among `objects`.
+///
+/// Each is its manager and its backends, which are given as `ADDRESS PORT READY`.
+#[must_use]
+pub fn forecast(
+    objects: &[Value],
+    name: &str,
+    old: Option<&Value>,
+    new: Option<&Value>,
+    orphan_dependents: bool,
+) -> Value {
+    let mut index = Index::default();
+    for object in objects {
+        index.insert("", version(object).object);
+    }
+    let write = match (old.map(version), new.map(version)) {
+        (None, Some(new)) => Some(Write::Create(new)),
+        (Some(old), Some(new)) => Some(Write::Update { old, new }),
+        (Some(old), None) => Some(Write::Delete { old, orphan_dependents }),
+        (None, None) => None,
+    };
+    let after = Forecast::of(index.group("", name)).after(&Vec::from_iter(&write));
+    let slices = after.slices.iter().map(|slice| {
+        let ports = slice.ports.iter().map(|port| format!("{}/{}/{}", port.name, port.protocol, port.number.unwrap_or(0)));
+        let ports: Vec<_> = ports.chain(slice.ports.is_empty().then(|| "-".into())).collect();
+        let backends = slice.backends.iter().flat_map(|backend| ports.iter().map(move |port| format!("{} {port} {}", backend.ip, backend.ready)));
+        let manager = match &slice.manager {
+            Manager::Controller => "controller",
+            Manager::Mirror => "mirror",
+            Manager::Other(name) => name,
+            Manager::Nobody => "nobody",
+        };
+        let backends: Vec<_> = backends.chain(slice.unread.iter().map(ToString::to_string)).collect();
+        json!({"manager": manager, "backends": backends, "fromPods": slice.manager == Manager::Controller && after.runs(slice)})
+    });
+    json!({"unknown": after.unknown, "slices": slices.collect::<Vec<_>>()})
+}

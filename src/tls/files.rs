@@ -1,0 +1,46 @@
+//! A certificate that somebody else keeps in two files.
+//!
+//! They are read again on a timer. The kubelet replaces a mounted Secret by swapping a link further up the path, which
+//! a watch on the files would miss.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Context as _;
+
+use super::Identity;
+use super::identity::Pair;
+
+const INTERVAL: Duration = Duration::from_secs(1);
+
+#[derive(Debug)]
+pub struct Files {
+    pub certificate: PathBuf,
+    pub key: PathBuf,
+}
+
+pub fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
+    std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+impl Files {
+    pub fn load(&self, identity: &Identity) -> anyhow::Result<()> {
+        let pair = Pair { certificate: read(&self.certificate)?, key: read(&self.key)? };
+        identity
+            .load(&pair)
+            .with_context(|| format!("cannot serve with {} and {}", self.certificate.display(), self.key.display()))
+    }
+
+    /// Never returns.
+    pub async fn run(&self, identity: &Identity) {
+        let mut last_error = None;
+        loop {
+            tokio::time::sleep(INTERVAL).await;
+            let error = self.load(identity).err().map(|error| format!("{error:#}"));
+            if let Some(error) = error.as_ref().filter(|_| error != last_error) {
+                tracing::warn!("{error}; the last good certificate stays in use");
+            }
+            last_error = error;
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! `make demo` walks through real kubectl commands. `make playground` leaves the same cluster running.
+
+use std::path::PathBuf;
+
+use lab::objects::{Object, endpoints, pod, selector_service, service};
+use lab::{ControlPlane, Options, Run, Webhook};
+
+fn main() {
+    let mut arguments = std::env::args().skip(1);
+    let binary = PathBuf::from(arguments.next().expect("usage: demo BINARY [--stay]")).canonicalize().unwrap();
+    println!("Starting etcd, kube-apiserver, kube-controller-manager and sliceguard on loopback...");
+    let plane = ControlPlane::start(Options::default());
+    let webhook = Webhook::start(&binary, &plane, "", &[]);
+    plane.register("validate", webhook.port);
+    plane
+        .admin
+        .call("PATCH", "/api/v1/namespaces/default", &lab::objects::yaml("metadata: {labels: {webhook: validate}}"))
+        .ok();
+    for object in [pod(), selector_service(), service().of("db")] {
+        plane.admin.create("default", &object).ok();
+    }
+    plane.wait_until_serving("default", "web", &["controller 192.0.2.1"]);
+    if arguments.next().as_deref() == Some("--stay") { stay(&plane) } else { walk(&plane) }
+}
+
+fn stay(plane: &ControlPlane) {
+    let path = plane
+        .shell("writer", r#"echo "$(dirname "$(command -v sliceguard)"):$(dirname "$(command -v kubectl)")""#)
+        .ok()
+        .stdout;
+    println!(
+        "\nThe namespace `default` has a Service `web` with one pod, and a selectorless Service `db`. In another terminal:\n"
+    );
+    println!("  export KUBECONFIG={}\n  export PATH={}:$PATH\n", plane.kubeconfig("writer").display(), path.trim());
+    println!("  kubectl patch service web -p '{{\"spec\":{{\"selector\":null}}}}'\n  sliceguard audit\n");
+    println!("Writes are checked in namespaces labelled webhook=validate. Ctrl-C stops everything.");
+    loop {
+        std::thread::park();
+    }
+}
+
+fn walk(plane: &ControlPlane) {
+    let show = |line: &str, expected: &str| {
+        let output = plane.shell("writer", &format!("{line} 2>&1")).run().stdout;
+        println!("\n$ {line}\n{}", output.trim_end());
+        assert!(output.contains(expected), "expected {expected}");
+        output
+    };
+    println!("\n# 1. Hand-written Endpoints draw a warning that says what to do with them.");
+    plane.folder.write("db.yaml", serde_saphyr::to_string(&endpoints(&["192.0.2.10"]).of("db")).unwrap());
+    show("kubectl apply -f db.yaml", "[endpoints-deprecated]");
+
+    println!("\n# 2. Removing a selector orphans the controller's slice, and a mirror starts beside it.");
+    let warned = show(r#"kubectl patch service web -p '{"spec":{"selector":null}}'"#, "[orphaned-slice]");
+    plane.wait_until_serving("default", "web", &["controller 192.0.2.1", "mirror 192.0.2.1"]);
+    let list = "kubectl get endpointslices -l kubernetes.io/service-name=web -L endpointslice.kubernetes.io/managed-by";
+    show(list, "endpointslice-controller.k8s.io");
+
+    println!("\n# 3. The warning holds the fix.");
+    show(warned.lines().find_map(|line| Some(&line[line.find("kubectl -n")?..])).unwrap(), "deleted");
+    show(list, "endpointslicemirroring-controller.k8s.io");
+    plane.wait_until_serving("default", "web", &["mirror 192.0.2.1"]);
+
+    println!("\n# 4. A write that would cut all traffic is denied, with the way forward.");
+    show("kubectl label endpoints db endpointslice.kubernetes.io/skip-mirror=true", "[skip-mirror-premature]");
+}
