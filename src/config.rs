@@ -9,7 +9,15 @@ use wildmatch::WildMatchPattern;
 use crate::model::{Action, Labels, Mode, RuleId, Write};
 
 /// `*` is the only wildcard. NUL, which no name holds, takes the place of the one for a single character.
-type Pattern = WildMatchPattern<'*', '\0'>;
+#[derive(Debug, Deserialize)]
+#[serde(from = "String")]
+struct Pattern(WildMatchPattern<'*', '\0'>);
+
+impl From<String> for Pattern {
+    fn from(text: String) -> Self {
+        Self(WildMatchPattern::new(&text))
+    }
+}
 
 const CONTROL_PLANE_USERS: [&str; 2] = ["system:apiserver", "system:kube-controller-manager"];
 const CONTROL_PLANE_ACCOUNTS: [&str; 5] = [
@@ -184,7 +192,7 @@ impl Config {
 }
 
 fn any_matches(patterns: &[Pattern], name: &str) -> bool {
-    patterns.iter().any(|pattern| pattern.matches(name))
+    patterns.iter().any(|pattern| pattern.0.matches(name))
 }
 
 #[cfg(test)]

@@ -24,7 +24,7 @@ fn check(case: &Case<'_>) -> Vec<Finding> {
         None if new.is_empty() => "have whatever fills these Endpoints write an EndpointSlice instead",
         None => "write an EndpointSlice instead: sliceguard convert FILE",
     };
-    let message = "v1 Endpoints are on their way out".into();
+    let message = "v1 Endpoints are being retired".into();
     // Refusing an update would strand whoever has Endpoints already.
     vec![
         case.finding(RuleId::EndpointsDeprecated, Kind::Endpoints, &new.meta.name, message, fix)

@@ -65,17 +65,22 @@ matchConditions:
       request.namespace != 'default' ||
       ![object, oldObject].exists(o, o != null && has(o.metadata.name) && o.metadata.name == 'kubernetes')
   {{- $exempt := $root.Values.config.exempt | default dict }}
+  {{- /* Whoever writes a failover, /mutate must be able to take its own skip-mirror label off. */}}
+  {{- $unlessLabelled := "" }}
+  {{- if eq (last .) "/mutate" }}
+  {{- $unlessLabelled = " || (has(object.metadata.annotations) && 'sliceguard.io/auto-skip-mirror' in object.metadata.annotations)" }}
+  {{- end }}
   {{- with $exempt.users }}
   - name: not-an-exempt-user
-    expression: {{ printf "!request.userInfo.username.matches(%s)" (include "sliceguard.pattern" .) | toJson }}
+    expression: {{ printf "!request.userInfo.username.matches(%s)%s" (include "sliceguard.pattern" .) $unlessLabelled | toJson }}
   {{- end }}
   {{- with $exempt.groups }}
   - name: not-an-exempt-group
-    expression: {{ printf "!has(request.userInfo.groups) || !request.userInfo.groups.exists(g, g.matches(%s))" (include "sliceguard.pattern" .) | toJson }}
+    expression: {{ printf "!has(request.userInfo.groups) || !request.userInfo.groups.exists(g, g.matches(%s))%s" (include "sliceguard.pattern" .) $unlessLabelled | toJson }}
   {{- end }}
   {{- with $exempt.namespaces }}
   - name: not-an-exempt-namespace
-    expression: {{ printf "!request.namespace.matches(%s)" (include "sliceguard.pattern" .) | toJson }}
+    expression: {{ printf "!request.namespace.matches(%s)%s" (include "sliceguard.pattern" .) $unlessLabelled | toJson }}
   {{- end }}
 {{- end -}}
 

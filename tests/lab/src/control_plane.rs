@@ -107,6 +107,10 @@ impl ControlPlane {
         plane
     }
 
+    pub fn version(&self) -> &str {
+        &self.options.version
+    }
+
     fn program(&self, name: &str) -> Command {
         Command::new(tool(&format!("kubernetes-{}", self.options.version), name))
     }

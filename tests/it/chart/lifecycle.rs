@@ -1,0 +1,75 @@
+use lab::objects::*;
+use lab::{Options, isolated, wait_for};
+
+use super::{Site, documented, probe};
+use crate::support::A;
+
+#[test]
+fn under_helm_3_on_1_30() {
+    isolated(|| lifecycle("helm-3", "1.30", "--force"));
+}
+
+#[test]
+fn under_helm_4_on_1_34() {
+    isolated(|| lifecycle("helm-4", "1.34", "--force-replace --server-side=false"));
+}
+
+fn lifecycle(helm: &'static str, version: &str, force: &str) {
+    let site = Site::install(helm, Options { version: version.into(), ..Options::default() }, "");
+    let writer = site.plane.client("writer");
+    site.plane.folder.write("endpoints.json", endpoints(&[A]).to_string());
+    assert!(
+        site.sh("kubectl -n probe create --dry-run=server -f endpoints.json")
+            .stderr
+            .contains("Warning: [endpoints-deprecated]")
+    );
+    let certificate = site.secret();
+    a_release_goes_from_endpoints_to_a_slice_and_back(&site);
+
+    let [off, on] = <[_; 2]>::try_from(documented("install.md", "Switch it off in an emergency")).unwrap();
+    site.sh(&off);
+    wait_for("the switch", || probe(&writer) == "silent");
+    let pods = site.pods();
+    site.helm(
+        "upgrade sliceguard $CHART -n sliceguard --wait --reuse-values --set config.rules.endpoints-deprecated=deny",
+    );
+    site.wait_until_replaced(&pods);
+    assert_eq!(probe(&writer), "silent", "the switch outlasts an upgrade");
+    site.sh(&on);
+    wait_for("the new configuration", || probe(&writer).contains("denied the request: [endpoints-deprecated]"));
+    assert!(site.is_trusted());
+
+    let pods = site.pods();
+    site.helm("rollback sliceguard 1 -n sliceguard --wait");
+    site.wait_until_replaced(&pods);
+    site.wait_until_guarded();
+    site.helm(&format!("upgrade sliceguard $CHART -n sliceguard --reuse-values {force}"));
+    wait_for("the Secret and the bundle to be refilled", || site.is_trusted());
+    site.wait_until_guarded();
+    assert_eq!(site.secret(), certificate, "the same CA serves throughout");
+
+    site.helm("uninstall sliceguard -n sliceguard --wait");
+    let kinds = "all,secrets,configmaps,serviceaccounts,endpoints,endpointslices,pdb,roles,rolebindings,clusterroles,clusterrolebindings,\
+                 validatingwebhookconfigurations,mutatingwebhookconfigurations";
+    wait_for("nothing to be left", || {
+        !site.sh(&format!("kubectl get {kinds} -n sliceguard -o name")).stdout.contains("sliceguard")
+    });
+}
+
+fn a_release_goes_from_endpoints_to_a_slice_and_back(site: &Site) {
+    for (version, backends) in [("v1", endpoints(&[A])), ("v2", slice(&[A]))] {
+        site.plane.folder.write(format!("{version}/Chart.yaml"), "{apiVersion: v2, name: shop, version: 1.0.0}");
+        for (file, object) in [("service", service()), ("backends", backends)] {
+            site.plane
+                .folder
+                .write(format!("{version}/templates/{file}.yaml"), serde_saphyr::to_string(&object).unwrap());
+        }
+    }
+    site.helm("install shop ./v1 -n shop --create-namespace");
+    site.plane.wait_until_serving("shop", "web", &["mirror 192.0.2.10"]);
+    site.helm("upgrade shop ./v2 -n shop --dry-run=server");
+    assert!(site.helm("upgrade shop ./v2 -n shop").stderr.contains("[duplicate-slices]"));
+    site.plane.wait_until_serving("shop", "web", &["staff 192.0.2.10"]);
+    assert!(site.helm("rollback shop 1 -n shop").stderr.contains("[skip-mirror-required]"));
+    site.plane.wait_until_serving("shop", "web", &["mirror 192.0.2.10"]);
+}

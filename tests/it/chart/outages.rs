@@ -1,0 +1,91 @@
+use lab::objects::*;
+use lab::{Options, Traffic, isolated, wait_for};
+
+use super::{Site, probe};
+
+#[test]
+fn under_fail_no_call_fails_through_rotations_and_a_rolling_restart() {
+    isolated(|| {
+        let site = Site::install("helm-4", Options::default(), "--set failurePolicy=Fail,tls.lifetime=30s");
+        let writer = site.plane.client("writer");
+        let traffic = Traffic::start(move || probe(&writer));
+        let rotate = || {
+            let serving = site.secret()["tls.crt"].take();
+            wait_for("a rotation", || site.secret()["tls.crt"] != serving);
+        };
+        rotate();
+        let pods = site.pods();
+        site.sh("kubectl -n sliceguard rollout restart deployment/sliceguard");
+        site.wait_until_replaced(&pods);
+        rotate();
+        assert_eq!(traffic.finish(), ["warned"]);
+    });
+}
+
+#[test]
+fn under_fail_the_controllers_never_need_the_webhook_and_it_comes_back_by_itself() {
+    isolated(|| {
+        let site = Site::install("helm-4", Options::default(), "--set failurePolicy=Fail,mutation.enabled=true");
+        let (plane, admin) = (&site.plane, &site.plane.admin);
+        plane.namespace("shop", "", &[selector_service(), service().of("db"), endpoints(&["192.0.2.10"]).of("db")]);
+        plane.settle("shop");
+        let calls = || {
+            admin.metric("apiserver_admission_webhook_admission_duration_seconds_count", &["sliceguard.io"]).to_string()
+        };
+        let before = calls();
+        assert_ne!(before, "0");
+        admin.create("shop", &pod()).ok();
+        plane.wait_until_serving("shop", "web", &["controller 192.0.2.1"]);
+        site.sh("kubectl annotate service kubernetes note=seen");
+        plane.namespace("gone", "", &[]);
+        site.sh("kubectl delete namespace gone");
+        assert_eq!(calls(), before, "the controllers' writes reach no webhook");
+
+        site.kubelet.set_down(true);
+        wait_for("writes to be refused", || probe(&plane.client("writer")).contains("failed calling webhook"));
+        let second = pod().with("{metadata: {name: web-1}, status: {podIP: 192.0.2.2, podIPs: [{ip: 192.0.2.2}]}}");
+        admin.create("shop", &second).ok();
+        plane.wait_until_serving("shop", "web", &["controller 192.0.2.1 192.0.2.2"]);
+        admin.create("kube-system", &service()).ok();
+        site.sh("kubectl delete namespace shop --wait=false; kubectl -n shop delete pods --all --force");
+        wait_for("the namespace's objects to go", || admin.everything("shop").is_empty());
+
+        // The coldest start: new pods, an empty Secret and no bundle.
+        site.sh("kubectl -n sliceguard delete pods --all; kubectl -n sliceguard patch secret sliceguard-tls -p '{\"data\":null}'");
+        site.sh(r#"kubectl patch validatingwebhookconfiguration sliceguard --type=json -p '[{"op":"remove","path":"/webhooks/0/clientConfig/caBundle"}]'"#);
+        site.kubelet.set_down(false);
+        site.sh("kubectl -n sliceguard rollout status deployment/sliceguard --timeout=90s");
+        site.wait_until_guarded();
+        let writer = plane.client("writer");
+        wait_for("both replicas", || {
+            plane
+                .admin
+                .list("Pod", "sliceguard")
+                .iter()
+                .filter(|pod| pod["status"]["conditions"][0]["status"] == "True")
+                .count()
+                == 2
+        });
+        assert_eq!(Traffic::start(move || probe(&writer)).finish(), ["warned"], "the replicas agree on one CA");
+    });
+}
+
+#[test]
+fn a_supplied_secret_serves_and_the_strict_values_let_no_tenant_exempt_itself() {
+    isolated(|| {
+        let site = Site::install("helm-3", Options::default(), "");
+        let generate = lab::repository().join("certs/generate");
+        site.sh(&format!("'{}' own sliceguard.sliceguard.svc && kubectl -n sliceguard create secret tls own --cert own/tls.crt --key own/tls.key", generate.display()));
+        let pods = site.pods();
+        site.helm("upgrade sliceguard $CHART -n sliceguard -f $CHART/values-strict.yaml --set tls.mode=secret,tls.secretName=own --set-file tls.caBundle=own/ca.crt");
+        site.wait_until_replaced(&pods);
+        site.sh("kubectl label namespace probe sliceguard.io/mode=off");
+        let exempting = endpoints(&["192.0.2.10"])
+            .labelled("velero.io/restore-name", "x")
+            .labelled("vcluster.loft.sh/managed-by", "x");
+        let exempting = exempting.with("metadata: {annotations: {sliceguard.io/allow: endpoints-deprecated}}");
+        site.plane.settle("probe");
+        let reply = site.plane.client("writer").create("probe", &exempting);
+        assert!(reply.status == 403 && reply.message().contains("[endpoints-deprecated]"), "{reply:?}");
+    });
+}

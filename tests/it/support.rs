@@ -1,0 +1,45 @@
+use std::path::Path;
+use std::process::Command;
+use std::sync::LazyLock;
+
+use lab::{ControlPlane, Options, Run, Webhook};
+use serde_json::Value;
+
+pub const A: &str = "192.0.2.10";
+pub const B: &str = "192.0.2.11";
+
+pub fn binary() -> &'static Path {
+    Path::new(env!("CARGO_BIN_EXE_sliceguard"))
+}
+
+/// Tests keep out of each other's way in it by namespace.
+pub fn plane() -> &'static ControlPlane {
+    static SHARED: LazyLock<ControlPlane> = LazyLock::new(|| ControlPlane::start(Options::default()));
+    &SHARED
+}
+
+/// A webhook on the shared control plane, which hears of the namespaces that are labelled for `name`.
+pub fn guard(name: &str, config: &str) -> Webhook {
+    let webhook = Webhook::start(binary(), plane(), config, &[]);
+    plane().register(name, webhook.port);
+    webhook
+}
+
+/// The program, with no cluster to find.
+pub fn sliceguard() -> Command {
+    let mut command = Command::new(binary());
+    command.env("KUBECONFIG", "/nonexistent").env_remove("KUBERNETES_SERVICE_HOST").env_remove("CLICOLOR_FORCE");
+    command
+}
+
+pub fn certificates(folder: &Path) {
+    Command::new(lab::repository().join("certs/generate")).arg(folder).ok();
+}
+
+/// The strings of a list, sorted and without repeats.
+pub fn set<'a>(values: impl IntoIterator<Item = &'a Value>) -> Vec<&'a str> {
+    let mut strings: Vec<_> = values.into_iter().map(|value| value.as_str().unwrap()).collect();
+    strings.sort_unstable();
+    strings.dedup();
+    strings
+}
