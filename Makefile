@@ -1,7 +1,7 @@
 # Each target fetches the Kubernetes programs that it needs into .tools on first use.
 DEBUG := $(or $(CARGO_TARGET_DIR),target)/debug
 
-.PHONY: demo playground test lint image tools
+.PHONY: demo playground test lint docs image tools
 
 demo playground: tools
 	cargo build --locked --workspace --bins --examples
@@ -24,3 +24,6 @@ image:
 
 tools:
 	@scripts/tools etcd kubernetes-1.34
+
+docs:
+	SLICEGUARD_WRITE_DOCS=1 cargo test --locked --workspace --lib the_generated_pages

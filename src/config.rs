@@ -166,10 +166,14 @@ impl Config {
 
     /// The mode in a namespace, given the one that its label asks for.
     pub fn mode_in(&self, namespace: &str, labelled: Option<Mode>) -> Mode {
-        if any_matches(&self.exempt.namespaces, namespace) {
+        if self.exempts_namespace(namespace) {
             return Mode::Off;
         }
         labelled.filter(|_| self.overrides.namespace_label).unwrap_or(self.mode)
+    }
+
+    pub fn exempts_namespace(&self, namespace: &str) -> bool {
+        any_matches(&self.exempt.namespaces, namespace)
     }
 
     pub fn exempts_user(&self, user: &str, groups: &[impl AsRef<str>]) -> bool {

@@ -4,14 +4,17 @@ mod admission;
 mod cli;
 mod cluster;
 mod config;
+mod convert;
 mod engine;
 #[cfg(test)]
 mod fixtures;
 mod forecast;
 mod index;
+mod manifest;
 mod metrics;
 mod model;
 mod mutate;
+mod report;
 mod rules;
 mod server;
 #[cfg(feature = "test-hooks")]

@@ -83,6 +83,7 @@ mod tests {
             name: "web".into(),
             message: message.into(),
             fix: fix.into(),
+            place: None,
             instead: None,
             service: "web".into(),
             basis: Basis::Write,

@@ -1,6 +1,13 @@
 //! The command line.
 
+mod audit;
+mod check;
+mod convert;
+mod explain;
 mod options;
+mod output;
+#[cfg(test)]
+mod reference;
 mod serve;
 
 use std::process::ExitCode;
@@ -12,6 +19,9 @@ use crate::model::text::printable;
 /// Finds the writes that would orphan or duplicate a Service's EndpointSlices, and says how to mend them
 #[derive(Debug, Parser)]
 #[command(name = "sliceguard", version, max_term_width = 110)]
+#[command(
+    after_help = "Exit codes: 0 for fine, 1 for findings at or above --fail-on or for work left undone, 2 for could not run."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -20,12 +30,28 @@ struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     Serve(Box<serve::Args>),
+    Check(check::Args),
+    Audit(audit::Args),
+    Explain(explain::Args),
+    Convert(convert::Args),
+    /// Print a shell's completion script
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
-/// How a command that could run has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Exit {
     Fine = 0,
+    /// There are findings at or above `--fail-on`, or work is left undone.
+    Attention = 1,
+    CouldNotRun = 2,
+}
+
+impl Exit {
+    fn fine_unless(attention: bool) -> Self {
+        if attention { Self::Attention } else { Self::Fine }
+    }
 }
 
 /// Runs the command that the process's arguments name.
@@ -38,14 +64,31 @@ pub fn run() -> ExitCode {
     let cli = Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit());
     let outcome = match cli.command {
         Command::Serve(args) => serve::run(*args),
+        Command::Check(args) => block_on(check::run(args)),
+        Command::Audit(args) => block_on(audit::run(args)),
+        Command::Explain(args) => block_on(explain::run(args)),
+        Command::Convert(args) => convert::run(&args),
+        Command::Completions { shell } => completions(shell),
     };
-    ExitCode::from(match outcome {
-        Ok(exit) => exit as u8,
-        Err(error) => {
-            eprintln!("sliceguard: {}", one_line(&error));
-            2
-        }
-    })
+    let exit = outcome.unwrap_or_else(|error| {
+        output::note(format_args!("sliceguard: {}", one_line(&error)));
+        Exit::CouldNotRun
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn block_on(command: impl Future<Output = anyhow::Result<Exit>>) -> anyhow::Result<Exit> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(command);
+    // A name lookup that hangs must not keep us from exiting.
+    runtime.shutdown_background();
+    outcome
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<Exit> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "sliceguard", &mut script);
+    output::verbatim(&String::from_utf8(script)?).map(|()| Exit::Fine)
 }
 
 /// An error and its causes. Libraries often repeat a cause in their own message, and some draw it over several lines.

@@ -3,9 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::{Context as _, anyhow};
+use clap::builder::NonEmptyStringValueParser;
 
+use super::{Exit, output};
 use crate::cluster::{Access, Cluster};
 use crate::config::Config;
+use crate::index::Index;
+use crate::model::text::shown;
+use crate::model::{Action, Finding};
 
 #[derive(Debug, clap::Args)]
 pub struct ConfigFile {
@@ -35,5 +40,81 @@ pub struct Connection {
 impl Connection {
     pub async fn open(&self) -> anyhow::Result<Cluster> {
         Access { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }.connect().await
+    }
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Scope {
+    /// The namespace [default: the context's]
+    #[arg(short, long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    namespace: Option<String>,
+    /// Every namespace
+    #[arg(short = 'A', long, conflicts_with = "namespace")]
+    pub all_namespaces: bool,
+}
+
+impl Scope {
+    /// `None` for every namespace.
+    pub fn namespace<'a>(&'a self, cluster: &'a Cluster) -> Option<&'a str> {
+        (!self.all_namespaces).then(|| self.namespace.as_deref().unwrap_or(cluster.default_namespace()))
+    }
+
+    pub fn describe(&self, cluster: &Cluster) -> String {
+        self.namespace(cluster)
+            .map_or_else(|| "the cluster".into(), |namespace| format!("namespace {}", shown(namespace)))
+    }
+
+    pub async fn survey(&self, cluster: &Cluster) -> anyhow::Result<Index> {
+        survey(cluster, [self.namespace(cluster)]).await
+    }
+}
+
+/// Lists namespaces, or with `None` the cluster.
+pub async fn survey<'a>(
+    cluster: &Cluster,
+    namespaces: impl IntoIterator<Item = Option<&'a str>>,
+) -> anyhow::Result<Index> {
+    let (mut index, progress) = (Index::default(), output::progress());
+    for namespace in namespaces {
+        cluster.survey(namespace, &mut index, || progress.inc(1)).await?;
+    }
+    progress.finish_and_clear();
+    for (namespace, kind, name) in index.unreadable() {
+        output::note(format_args!(
+            "warning: cannot read {kind} {}/{}, so its Service is left out",
+            shown(namespace),
+            shown(name)
+        ));
+    }
+    Ok(index)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct FailOn {
+    /// Exit with 1 for findings of this action or a stronger one
+    #[arg(long, value_enum, value_name = "ACTION", default_value_t = Threshold::Deny)]
+    fail_on: Threshold,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Threshold {
+    Warn,
+    Deny,
+    Never,
+}
+
+impl FailOn {
+    pub fn exit(&self, findings: &[Finding]) -> Exit {
+        Exit::fine_unless(findings.iter().any(|finding| match self.fail_on {
+            Threshold::Warn => true,
+            Threshold::Deny => finding.action == Action::Deny,
+            Threshold::Never => false,
+        }))
     }
 }

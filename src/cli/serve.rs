@@ -125,7 +125,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     };
     let threads = std::thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
-    runtime.block_on(async { server::run(settings, config, args.connection.open().await?).await })?;
+    runtime.block_on(async { Box::pin(server::run(settings, config, args.connection.open().await?)).await })?;
     Ok(Exit::Fine)
 }
 

@@ -33,6 +33,10 @@ impl Error {
         Self { action: action.into(), cause: cut(printable(&cause.to_string()), 1000).into_owned(), code }
     }
 
+    pub fn is_forbidden(&self) -> bool {
+        self.code == Some(403)
+    }
+
     /// Somebody else wrote first.
     pub fn is_conflict(&self) -> bool {
         self.code == Some(409)
@@ -62,6 +66,10 @@ struct PageMetadata {
 impl Cluster {
     pub(super) fn new(client: Client, server: String) -> Self {
         Self { client, server }
+    }
+
+    pub fn default_namespace(&self) -> &str {
+        self.client.default_namespace()
     }
 
     pub async fn get<T: DeserializeOwned>(&self, object: &Query) -> Result<Option<T>, Error> {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context as _;
+use hyper::header::{self, HeaderValue};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 
@@ -24,6 +25,9 @@ impl Access {
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         // Our callers have deadlines and backoff of their own, and hidden retries would add to an overloaded server's load.
         config.default_retry = false;
+        config
+            .headers
+            .push((header::USER_AGENT, HeaderValue::from_static(concat!("sliceguard/", env!("CARGO_PKG_VERSION")))));
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
         let client = Client::try_from(config).context("cannot use the kubeconfig's credentials")?;
         Ok(Cluster::new(client, server))

@@ -7,6 +7,7 @@ mod decode;
 mod follow;
 mod live;
 mod resource;
+mod survey;
 
 pub use self::api::{Cluster, Error};
 pub use self::cache::Cache;

@@ -28,6 +28,8 @@ impl Resource {
     pub const MUTATING_WEBHOOKS: Self =
         Self { prefix: "/apis/admissionregistration.k8s.io/v1", plural: "mutatingwebhookconfigurations" };
 
+    pub const API_SERVICES: Self = Self { prefix: "/apis/apiregistration.k8s.io/v1", plural: "apiservices" };
+
     /// In one namespace, or in the whole cluster.
     pub fn within(self, namespace: Option<&str>) -> Query {
         Query { resource: self, namespace: namespace.map(String::from), labels: None, name: None }

@@ -195,7 +195,7 @@ impl Index {
             Content::Object(object) => namespace.insert(object, round),
             Content::Namespace(value) => namespace.mode = Some(Stamped { round, value }),
             Content::Unreadable(kind, value) => {
-                drop(namespace.unreadable.insert((kind, name), Stamped { round, value }))
+                namespace.unreadable.insert((kind, name), Stamped { round, value });
             }
         }
     }
@@ -274,15 +274,22 @@ impl Index {
         self.namespaces.get(namespace).is_some_and(|found| found.unreadable.values().any(|it| it.value == service))
     }
 
+    /// The namespace, kind and name of each object that could not be read.
+    pub fn unreadable(&self) -> impl Iterator<Item = (&Text, Kind, &Text)> {
+        self.namespaces
+            .iter()
+            .flat_map(|(namespace, found)| found.unreadable.keys().map(move |(kind, name)| (namespace, *kind, name)))
+    }
+
     /// The namespaces that hold anything, sorted.
     pub fn namespaces(&self) -> Vec<&Text> {
         sorted(self.namespaces.keys())
     }
 
-    /// Every group of a namespace, sorted by name.
+    /// Every group of a namespace that can be read, sorted by name.
     pub fn groups(&self, namespace: &str) -> impl Iterator<Item = Group> {
         let names = sorted(self.namespaces.get(namespace).into_iter().flat_map(|found| found.groups.keys()));
-        names.into_iter().map(|name| self.group(namespace, name))
+        names.into_iter().filter(|name| !self.is_unreadable(namespace, name)).map(|name| self.group(namespace, name))
     }
 
     /// Every object of a namespace, in no particular order.

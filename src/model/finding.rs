@@ -1,5 +1,7 @@
 //! What a rule has to say, and how much weight it is given.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Kind, RuleId, Text};
@@ -43,6 +45,12 @@ pub enum Basis {
     Absence,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Place {
+    pub file: Arc<str>,
+    pub line: usize,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Finding {
     pub rule: RuleId,
@@ -54,6 +62,9 @@ pub struct Finding {
     pub message: String,
     /// What to do. A command, if there is one, comes last.
     pub fix: String,
+    /// Where it is in a manifest.
+    #[serde(flatten)]
+    pub place: Option<Place>,
     /// What to do if the write is refused, where `fix` takes it as made.
     #[serde(skip)]
     pub instead: Option<&'static str>,

@@ -7,6 +7,8 @@ pub const SKIP_MIRROR: &str = "endpointslice.kubernetes.io/skip-mirror";
 pub const HEADLESS: &str = "service.kubernetes.io/headless";
 /// Set by the Endpoints controller from 1.33. It shows who made the object, not who wrote last.
 pub const ENDPOINTS_MANAGED_BY: &str = "endpoints.kubernetes.io/managed-by";
+/// Set by the Endpoints controller in every version.
+pub const TRIGGER_TIME: &str = "endpoints.kubernetes.io/last-change-trigger-time";
 pub const LEADER: &str = "control-plane.alpha.kubernetes.io/leader";
 pub const PATRONI_LEADER: &str = "leader";
 

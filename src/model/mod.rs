@@ -12,7 +12,7 @@ pub mod wire;
 mod write;
 
 pub use backend::{AddressType, Backend, Family, Port, Protocol};
-pub use finding::{Action, Basis, Finding, Mode};
+pub use finding::{Action, Basis, Finding, Mode, Place};
 pub use group::Group;
 pub use object::{Endpoints, Kind, Link, Lock, Manager, Meta, Object, Owner, Service, SkipMirror, Slice, Subset};
 pub use rule_id::{RuleId, RuleSet};

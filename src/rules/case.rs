@@ -123,6 +123,7 @@ impl<'a> Case<'a> {
             name: name.clone(),
             message,
             fix: fix.into(),
+            place: None,
             instead: None,
             service: self.name().clone(),
             basis: Basis::Write,

@@ -1,5 +1,3 @@
-//! A built-in controller's slice is relabelled or edited.
-
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::word;
 use crate::model::{Action, Basis, Finding, Kind, Manager, RuleId, Slice};
@@ -8,6 +6,7 @@ pub const RULE: Rule = Rule {
     default: Action::Deny,
     judges: Judges::Change,
     scope: Scope::Object,
+    summary: "A built-in controller's slice is relabelled or edited.",
     page: include_str!("../../docs/rules/controller-owned.md"),
     check,
 };

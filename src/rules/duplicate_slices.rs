@@ -1,5 +1,3 @@
-//! Two managers feed one Service with what are, or were meant to be, the same backends.
-
 use std::collections::HashSet;
 
 use super::orphaned_slice::KEEP_THE_SELECTOR;
@@ -11,6 +9,7 @@ pub const RULE: Rule = Rule {
     default: Action::Warn,
     judges: Judges::Both,
     scope: Scope::Group,
+    summary: "Two managers feed one Service with what are, or were meant to be, the same backends.",
     page: include_str!("../../docs/rules/duplicate-slices.md"),
     check,
 };

@@ -1,5 +1,3 @@
-//! Endpoints are written by hand.
-
 use super::{Case, Judges, Rule, Scope};
 use crate::model::{Action, Finding, Kind, Lock, RuleId};
 
@@ -7,6 +5,7 @@ pub const RULE: Rule = Rule {
     default: Action::Warn,
     judges: Judges::Both,
     scope: Scope::Object,
+    summary: "Endpoints are written by hand.",
     page: include_str!("../../docs/rules/endpoints-deprecated.md"),
     check,
 };

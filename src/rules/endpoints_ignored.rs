@@ -1,5 +1,3 @@
-//! No traffic will follow the addresses written to Endpoints.
-
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{listed, shown};
 use crate::model::{Action, Basis, Endpoints, Finding, Kind, RuleId, SkipMirror};
@@ -8,6 +6,7 @@ pub const RULE: Rule = Rule {
     default: Action::Warn,
     judges: Judges::Both,
     scope: Scope::Object,
+    summary: "No traffic will follow the addresses written to Endpoints.",
     page: include_str!("../../docs/rules/endpoints-ignored.md"),
     check,
 };

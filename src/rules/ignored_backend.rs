@@ -1,5 +1,3 @@
-//! kube-proxy will skip a backend.
-
 use super::case::Offer;
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{listed, shown};
@@ -9,6 +7,7 @@ pub const RULE: Rule = Rule {
     default: Action::Warn,
     judges: Judges::Both,
     scope: Scope::Object,
+    summary: "kube-proxy will skip a backend.",
     page: include_str!("../../docs/rules/ignored-backend.md"),
     check,
 };

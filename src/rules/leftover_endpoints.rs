@@ -1,5 +1,3 @@
-//! The mirror serves the pods that a selector matched before it was removed.
-
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::word;
 use crate::model::{Action, Basis, Finding, Kind, RuleId};
@@ -8,6 +6,7 @@ pub const RULE: Rule = Rule {
     default: Action::Warn,
     judges: Judges::State,
     scope: Scope::Group,
+    summary: "The mirror serves the pods that a selector matched before it was removed.",
     page: include_str!("../../docs/rules/leftover-endpoints.md"),
     check,
 };

@@ -1,5 +1,3 @@
-//! Mirroring will drop addresses.
-
 use super::{Case, Judges, Rule, Scope};
 use crate::forecast::{MIRROR_CAP, MirrorLoss};
 use crate::model::text::shown;
@@ -9,6 +7,7 @@ pub const RULE: Rule = Rule {
     default: Action::Warn,
     judges: Judges::Both,
     scope: Scope::Object,
+    summary: "Mirroring will drop addresses.",
     page: include_str!("../../docs/rules/mirror-incomplete.md"),
     check,
 };

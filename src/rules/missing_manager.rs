@@ -1,5 +1,3 @@
-//! A slice does not say who manages it.
-
 use super::{Case, Judges, Rule, Scope};
 use crate::model::{Action, Finding, Kind, Manager, RuleId, Slice, keys};
 
@@ -7,6 +5,7 @@ pub const RULE: Rule = Rule {
     default: Action::Warn,
     judges: Judges::Both,
     scope: Scope::Object,
+    summary: "A slice does not say who manages it.",
     page: include_str!("../../docs/rules/missing-manager.md"),
     check,
 };

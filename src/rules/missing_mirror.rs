@@ -1,5 +1,3 @@
-//! Endpoints should have a mirror and have none.
-
 use super::{Case, Judges, Rule, Scope};
 use crate::model::{Action, Basis, Finding, Kind, Manager, RuleId};
 
@@ -7,6 +5,7 @@ pub const RULE: Rule = Rule {
     default: Action::Warn,
     judges: Judges::State,
     scope: Scope::Group,
+    summary: "Endpoints should have a mirror and have none.",
     page: include_str!("../../docs/rules/missing-mirror.md"),
     check,
 };

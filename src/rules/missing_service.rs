@@ -1,5 +1,3 @@
-//! Backends are written for a Service that does not exist.
-
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::shown;
 use crate::model::{Action, Basis, Finding, Kind, RuleId};
@@ -8,6 +6,7 @@ pub const RULE: Rule = Rule {
     default: Action::Warn,
     judges: Judges::Both,
     scope: Scope::Object,
+    summary: "Backends are written for a Service that does not exist.",
     page: include_str!("../../docs/rules/missing-service.md"),
     check,
 };

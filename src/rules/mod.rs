@@ -64,6 +64,7 @@ pub struct Rule {
     pub default: Action,
     pub judges: Judges,
     pub scope: Scope,
+    pub summary: &'static str,
     pub page: &'static str,
     pub check: fn(&Case<'_>) -> Vec<Finding>,
 }

@@ -1,19 +1,18 @@
-//! A Service with no selector has nowhere to send traffic.
-
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::shown;
-use crate::model::{Action, Basis, Finding, Kind, Object, RuleId, Write};
+use crate::model::{Action, Basis, Finding, Kind, Object, RuleId, Service, Write};
 
 pub const RULE: Rule = Rule {
     default: Action::Warn,
     judges: Judges::Both,
     scope: Scope::Group,
+    summary: "A Service with no selector has nowhere to send traffic.",
     page: include_str!("../../docs/rules/no-backends.md"),
     check,
 };
 
 fn check(case: &Case<'_>) -> Vec<Finding> {
-    if !case.service().is_some_and(|service| service.needs_written_backends()) || case.after.has_usable_backend() {
+    if !case.service().is_some_and(Service::needs_written_backends) || case.after.has_usable_backend() {
         return Vec::new();
     }
     let name = shown(case.name());
@@ -31,11 +30,11 @@ fn check(case: &Case<'_>) -> Vec<Finding> {
 }
 
 fn gives_addresses(case: &Case<'_>, write: &Write) -> bool {
-    let is_here = |object: &&Object| object.service_name() == Some(case.name());
-    let has_addresses = match write.new_object().filter(is_here) {
+    let is_here = |object: &Object| object.service_name() == Some(case.name());
+    let has_addresses = match write.new_object().filter(|new| is_here(new)) {
         Some(Object::Endpoints(endpoints)) => !endpoints.is_empty(),
         Some(Object::Slice(slice)) => !slice.is_empty(),
         Some(Object::Service(_)) | None => false,
     };
-    has_addresses && (write.old_object().filter(is_here).is_none() || write.changes_backends())
+    has_addresses && (!write.old_object().is_some_and(is_here) || write.changes_backends())
 }

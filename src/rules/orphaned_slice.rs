@@ -1,5 +1,3 @@
-//! A slice is left with nothing to update or delete it.
-
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{shown, word};
 use crate::model::{Action, Basis, Finding, Kind, Manager, RuleId, Slice, Write, keys};
@@ -8,6 +6,7 @@ pub const RULE: Rule = Rule {
     default: Action::Warn,
     judges: Judges::Both,
     scope: Scope::Group,
+    summary: "A slice is left with nothing to update or delete it.",
     page: include_str!("../../docs/rules/orphaned-slice.md"),
     check,
 };

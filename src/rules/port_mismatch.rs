@@ -1,5 +1,3 @@
-//! The ports of hand-written backends do not pair up with the Service's.
-
 use super::case::Offer;
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{listed, shown};
@@ -9,6 +7,7 @@ pub const RULE: Rule = Rule {
     default: Action::Warn,
     judges: Judges::Both,
     scope: Scope::Object,
+    summary: "The ports of hand-written backends do not pair up with the Service's.",
     page: include_str!("../../docs/rules/port-mismatch.md"),
     check,
 };
@@ -69,10 +68,13 @@ fn unmatched(case: &Case<'_>, offer: &Offer<'_>) -> Option<Finding> {
     Some(case.finding(RuleId::PortMismatch, offer.kind, offer.name, message, fix).resting_on(Basis::Presence))
 }
 
-/// The ports of a selectorless Service that no slice has.
+/// The ports of a selectorless Service that no backend has.
 fn unserved<'a>(case: &Case<'_>, service: &'a Service) -> Vec<&'a Port> {
     let is_served = |wanted: &Port| {
         case.after.slices.iter().any(|slice| slice.is_assumed() || wanted.partner_in(&slice.ports).is_some())
     };
-    service.ports.iter().filter(|wanted| !service.has_selector && !is_served(wanted)).collect()
+    // If the mirror is invalid, the ports are not what is wrong.
+    let subsets = || case.after.mirrored().into_iter().flat_map(|endpoints| &endpoints.subsets);
+    let is_offered = |wanted: &Port| subsets().any(|subset| wanted.partner_in(&subset.ports).is_some());
+    service.ports.iter().filter(|wanted| !service.has_selector && !is_served(wanted) && !is_offered(wanted)).collect()
 }

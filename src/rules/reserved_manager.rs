@@ -1,5 +1,3 @@
-//! A hand-written slice claims to be a built-in controller's.
-
 use super::{Case, Judges, Rule, Scope};
 use crate::model::{Action, Finding, Kind, Manager, RuleId, Slice, keys};
 
@@ -7,6 +5,7 @@ pub const RULE: Rule = Rule {
     default: Action::Deny,
     judges: Judges::Change,
     scope: Scope::Object,
+    summary: "A hand-written slice claims to be a built-in controller's.",
     page: include_str!("../../docs/rules/reserved-manager.md"),
     check,
 };

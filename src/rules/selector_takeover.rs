@@ -1,5 +1,3 @@
-//! A selector arrives over hand-written backends.
-
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{shown, word};
 use crate::model::{Action, Basis, Finding, Kind, RuleId, Text};
@@ -8,6 +6,7 @@ pub const RULE: Rule = Rule {
     default: Action::Warn,
     judges: Judges::Change,
     scope: Scope::Group,
+    summary: "A selector arrives over hand-written backends.",
     page: include_str!("../../docs/rules/selector-takeover.md"),
     check,
 };

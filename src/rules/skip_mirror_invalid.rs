@@ -1,5 +1,3 @@
-//! The `skip-mirror` label has a value that the controller does not understand.
-
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::shown;
 use crate::model::{Action, Finding, Kind, RuleId, SkipMirror};
@@ -8,6 +6,7 @@ pub const RULE: Rule = Rule {
     default: Action::Deny,
     judges: Judges::Both,
     scope: Scope::Object,
+    summary: "The skip-mirror label has a value that the controller does not understand.",
     page: include_str!("../../docs/rules/skip-mirror-invalid.md"),
     check,
 };

@@ -1,5 +1,3 @@
-//! `skip-mirror` is written where the controller does not look.
-
 use super::{Case, Judges, Rule, Scope};
 use crate::model::{Action, Finding, Kind, RuleId};
 
@@ -7,6 +5,7 @@ pub const RULE: Rule = Rule {
     default: Action::Warn,
     judges: Judges::Both,
     scope: Scope::Object,
+    summary: "skip-mirror is written where the controller does not look.",
     page: include_str!("../../docs/rules/skip-mirror-misplaced.md"),
     check,
 };

@@ -1,5 +1,3 @@
-//! The `skip-mirror` label would delete a mirror that nothing replaces.
-
 use super::{Case, Judges, Rule, Scope};
 use crate::forecast::Route;
 use crate::model::text::listed;
@@ -9,6 +7,7 @@ pub const RULE: Rule = Rule {
     default: Action::Deny,
     judges: Judges::Change,
     scope: Scope::Object,
+    summary: "The skip-mirror label would delete a mirror that nothing replaces.",
     page: include_str!("../../docs/rules/skip-mirror-premature.md"),
     check,
 };

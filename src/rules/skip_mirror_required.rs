@@ -1,5 +1,3 @@
-//! Endpoints start to be mirrored beside hand-written slices, and nothing says that this is meant.
-
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::shown;
 use crate::model::{Action, Basis, Finding, Kind, RuleId, SkipMirror, keys};
@@ -8,6 +6,7 @@ pub const RULE: Rule = Rule {
     default: Action::Warn,
     judges: Judges::Both,
     scope: Scope::Group,
+    summary: "Endpoints start to be mirrored beside hand-written slices, and nothing says that this is meant.",
     page: include_str!("../../docs/rules/skip-mirror-required.md"),
     check,
 };

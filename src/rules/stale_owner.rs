@@ -1,5 +1,3 @@
-//! A slice's owners do not exist, so it would be collected at once.
-
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{listed, shown};
 use crate::model::{Action, Basis, Finding, Kind, RuleId, Slice};
@@ -8,6 +6,7 @@ pub const RULE: Rule = Rule {
     default: Action::Deny,
     judges: Judges::Both,
     scope: Scope::Object,
+    summary: "A slice's owners do not exist, so it would be collected at once.",
     page: include_str!("../../docs/rules/stale-owner.md"),
     check,
 };

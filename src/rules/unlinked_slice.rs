@@ -1,5 +1,3 @@
-//! A slice seems meant for a Service, but lacks the label that links them.
-
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::shown;
 use crate::model::{Action, Basis, Finding, Kind, Link, RuleId, Slice, keys};
@@ -8,6 +6,7 @@ pub const RULE: Rule = Rule {
     default: Action::Warn,
     judges: Judges::Both,
     scope: Scope::Object,
+    summary: "A slice seems meant for a Service, but lacks the label that links them.",
     page: include_str!("../../docs/rules/unlinked-slice.md"),
     check,
 };

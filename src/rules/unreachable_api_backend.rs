@@ -1,5 +1,3 @@
-//! The API server calls a Service that has backends only of the kind that it does not read.
-
 use super::Reads;
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::shown;
@@ -9,6 +7,7 @@ pub const RULE: Rule = Rule {
     default: Action::Warn,
     judges: Judges::State,
     scope: Scope::Group,
+    summary: "The API server calls a Service that has backends only of the kind that it does not read.",
     page: include_str!("../../docs/rules/unreachable-api-backend.md"),
     check,
 };

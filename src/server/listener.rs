@@ -78,10 +78,10 @@ pub struct Listener {
 
 impl Listener {
     pub fn bind(address: &ListenAddress, identity: Option<Arc<Identity>>) -> anyhow::Result<Self> {
-        let first = address
-            .candidates
-            .iter()
-            .fold(Err(std::io::ErrorKind::NotFound.into()), |bound, next| bound.or_else(|_| bind(*next)));
+        let mut first = Err(std::io::ErrorKind::NotFound.into());
+        for candidate in &address.candidates {
+            first = first.or_else(|_| bind(*candidate));
+        }
         let socket = first.with_context(|| format!("cannot listen on {}", address.text))?;
         let address = socket.local_addr()?;
         Ok(Self {

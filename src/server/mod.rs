@@ -106,7 +106,7 @@ pub async fn run(settings: Settings, config: Config, cluster: Cluster) -> anyhow
             _ = admin => "the admin server",
         }
     };
-    supervise(reviews, background).await
+    Box::pin(supervise(reviews, background)).await
 }
 
 /// A replica with a dead task would give wrong answers while it looked healthy, so it exits and is restarted.

@@ -41,6 +41,7 @@ impl Trial {
     /// Runs the command that ends the text.
     fn run(&self, text: &str) {
         let command = text.lines().find_map(|line| Some(&line[line.find("kubectl -n")?..])).unwrap();
+        assert!(command.starts_with(&format!("kubectl -n {} ", self.namespace)));
         plane().shell("writer", command).env("KUBE_EDITOR", format!("sed -i s/{A}/{B}/")).ok();
     }
 

@@ -1,6 +1,9 @@
 //! The integration tests. They are one binary because linking is slow, and most share one control plane.
 
+mod audit;
 mod chart;
+mod check;
+mod convert;
 mod fixes;
 mod harness;
 mod promises;

@@ -10,7 +10,6 @@ pub struct Played {
     pub reply: Reply,
     /// `None` if the API server refused the write.
     pub forecast: Option<Value>,
-    pub old: Option<Value>,
 }
 
 /// `stored` are the namespace's objects. Gives `None` if the step names one that is not there.
@@ -37,7 +36,7 @@ pub fn play(client: &Client, namespace: &str, stored: &[Value], step: &Value) ->
             change["propagationPolicy"] == "Orphan",
         )
     });
-    Some(Played { reply, forecast, old })
+    Some(Played { reply, forecast })
 }
 
 fn target(stored: &[Value], name: &str) -> Option<Value> {

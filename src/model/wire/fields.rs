@@ -114,6 +114,12 @@ pub fn port_number<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u16>, D
             Ok(None)
         }
 
+        /// kubectl reads `8080.0` as a whole number.
+        fn visit_f64<E: Error>(self, number: f64) -> Result<Self::Value, E> {
+            let whole = number.to_string().parse().map_err(|_| E::invalid_type(Unexpected::Float(number), &self))?;
+            self.visit_u64(whole)
+        }
+
         fn visit_i64<E: Error>(self, _negative: i64) -> Result<Self::Value, E> {
             Ok(None)
         }

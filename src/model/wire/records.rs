@@ -123,6 +123,7 @@ fn controller_wrote_last(object: &Object) -> bool {
     let mut addresses =
         object.subsets.iter().flat_map(|subset| subset.addresses.iter().chain(&subset.not_ready_addresses));
     let made_by_controller = metadata.writers().any(is_controller)
+        || metadata.annotation(keys::TRIGGER_TIME).is_some()
         || metadata.label(keys::ENDPOINTS_MANAGED_BY) == Some(keys::ENDPOINTS_CONTROLLER);
     made_by_controller && addresses.all(|address| address.target_ref.is_some())
 }

@@ -1,0 +1,10 @@
+- id: sliceguard
+  name: sliceguard
+  description: Check Services, Endpoints and EndpointSlices
+  entry: sliceguard check
+  language: rust
+  files: \.(ya?ml|json)$
+  # Helm templates cannot be read until they are rendered.
+  exclude: (^|/)templates/
+  # The files are judged as one set.
+  require_serial: true

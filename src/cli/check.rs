@@ -1,0 +1,100 @@
+//! `sliceguard check`.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use clap::builder::NonEmptyStringValueParser;
+
+use super::options::{self, ConfigFile, Connection, FailOn};
+use super::{Exit, output};
+use crate::cluster::Cluster;
+use crate::config::Config;
+use crate::engine::Engine;
+use crate::index::Index;
+use crate::manifest::{Set, sources};
+use crate::model::{Finding, Mode};
+use crate::report;
+
+/// Judge manifests as one set, before they are applied
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Files or folders of YAML or JSON, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The manifests that these replace; an object that only they have is deleted. May be repeated
+    #[arg(long, value_name = "PATH")]
+    before: Vec<PathBuf>,
+    /// Judge against what the cluster holds now
+    #[arg(long)]
+    cluster: bool,
+    /// The namespace of manifests that name none [default: default, or with --cluster the context's]
+    #[arg(short, long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    namespace: Option<String>,
+    /// How to print the findings
+    #[arg(short, long, value_enum, value_name = "FORMAT", default_value_t = Format::Text)]
+    output: Format,
+    #[command(flatten)]
+    fail_on: FailOn,
+    #[command(flatten)]
+    config: ConfigFile,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Sarif,
+    Github,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<Exit> {
+    let config = args.config.load()?;
+    let from_stdin = args.paths.iter().chain(&args.before).filter(|path| path.as_os_str() == "-").count();
+    anyhow::ensure!(from_stdin <= 1, "standard input can be read only once");
+    let cluster = if args.cluster { Some(args.connection.open().await?) } else { None };
+    let namespace = args.namespace.as_deref().or(cluster.as_ref().map(Cluster::default_namespace)).unwrap_or("default");
+    let [earlier, set] = [&args.before, &args.paths].map(|paths| Set::read(sources(paths), namespace));
+
+    let mut state = Index::partial();
+    if let Some(cluster) = &cluster {
+        cluster.version().await?;
+        let namespaces: BTreeSet<_> =
+            set.namespaces().chain(earlier.namespaces()).map(|namespace| Some(namespace.as_str())).collect();
+        state = options::survey(cluster, namespaces).await?;
+    } else {
+        earlier.store(&mut state, false);
+        set.store(&mut state, true);
+    }
+    let findings = judge(&config, &state, &earlier, &set);
+
+    output::data(&match args.output {
+        Format::Text => {
+            report::compiler_style(&findings) + &report::summary(&findings, &report::counted(set.len(), "object"))
+        }
+        Format::Json => report::json(&findings),
+        Format::Sarif => report::sarif(&findings),
+        Format::Github => report::annotations(&findings),
+    })?;
+    let errors: Vec<_> = earlier.errors.iter().chain(&set.errors).collect();
+    errors.iter().for_each(output::note);
+    Ok(if errors.is_empty() { args.fail_on.exit(&findings) } else { Exit::CouldNotRun })
+}
+
+fn judge(config: &Config, state: &Index, earlier: &Set, set: &Set) -> Vec<Finding> {
+    // Somebody who asks is answered, even in the modes in which the webhook keeps quiet.
+    let mode = if config.mode == Mode::Enforce { Mode::Enforce } else { Mode::Warn };
+    let mut findings = Vec::new();
+    for (namespace, writes) in
+        set.writes(earlier, state).iter().filter(|(namespace, _)| !config.exempts_namespace(namespace))
+    {
+        findings.append(&mut Engine { config, index: state }.judge(namespace, writes, mode));
+    }
+    findings.retain(|finding| !state.is_unreadable(&finding.namespace, &finding.service));
+    for finding in &mut findings {
+        finding.place = set.place_of(finding).or_else(|| earlier.place_of(finding));
+    }
+    findings.sort_by(|a, b| a.place.cmp(&b.place));
+    findings
+}

@@ -1,0 +1,86 @@
+//! `sliceguard explain`.
+
+use std::fmt::Write as _;
+
+use anyhow::{anyhow, bail, ensure};
+use clap::builder::NonEmptyStringValueParser;
+use strum::VariantArray;
+
+use super::options::{ConfigFile, Connection};
+use super::{Exit, output};
+use crate::engine::{ApiBackends, Engine};
+use crate::forecast::Forecast;
+use crate::index::Index;
+use crate::model::RuleId;
+use crate::model::text::shown;
+use crate::report::{self, BOLD};
+
+/// Print a rule's page, or draw who feeds a Service and where its traffic goes
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// A rule's name, or service/NAME; without it, the rules are listed
+    #[arg(value_name = "RULE|service/NAME")]
+    subject: Option<String>,
+    /// The Service's namespace [default: the context's]
+    #[arg(short, long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    namespace: Option<String>,
+    #[command(flatten)]
+    config: ConfigFile,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<Exit> {
+    let text = match args.subject.as_deref().map(|subject| (subject, subject.split_once('/'))) {
+        None => list(),
+        Some((rule, None)) => page(rule)?.into(),
+        Some((_, Some(("service" | "services" | "svc" | "Service", name)))) if !name.is_empty() => {
+            service(&args, name).await?
+        }
+        Some((other, _)) => bail!("cannot explain '{}'; give a rule, or service/NAME", shown(other)),
+    };
+    output::data(&text)?;
+    Ok(Exit::Fine)
+}
+
+fn list() -> String {
+    RuleId::VARIANTS.iter().fold(String::new(), |mut text, id| {
+        let _ = writeln!(text, "{BOLD}{id:<24}{BOLD:#} {}  {}", id.rule().default, id.rule().summary);
+        text
+    })
+}
+
+/// The name may be in brackets, as it is in a warning.
+fn page(name: &str) -> anyhow::Result<&'static str> {
+    let id = name.trim_matches(['[', ']']).parse::<RuleId>();
+    Ok(id
+        .map_err(|_| {
+            anyhow!(
+                "there is no rule '{}'; `sliceguard explain` lists them, and a Service is given as service/NAME",
+                shown(name)
+            )
+        })?
+        .rule()
+        .page)
+}
+
+async fn service(args: &Args, name: &str) -> anyhow::Result<String> {
+    let (config, cluster) = (args.config.load()?, args.connection.open().await?);
+    let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
+    cluster.version().await?;
+    let mut index = Index::default();
+    cluster.refresh(&[(namespace.into(), name.into())], &mut index).await?;
+    ensure!(!index.is_unreadable(namespace, name), "cannot read an object of Service {}", shown(name));
+    let group = index.group(namespace, name);
+    ensure!(group.objects().next().is_some(), "there is no Service {} in namespace {}", shown(name), shown(namespace));
+
+    let owners =
+        group.slices.iter().flat_map(|slice| &slice.owners).filter(|owner| owner.kind.is_some() && owner.name != name);
+    cluster
+        .refresh(&owners.map(|owner| (namespace.into(), owner.name.clone())).collect::<Vec<_>>(), &mut index)
+        .await?;
+    let mut findings = Engine { config: &config, index: &index }.audit(namespace, &ApiBackends::new());
+    findings.retain(|finding| finding.service == name);
+    let findings = report::compiler_style(&findings);
+    Ok(report::tree(&Forecast::of(group)) + if findings.is_empty() { "" } else { "\n" } + &findings)
+}

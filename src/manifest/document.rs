@@ -1,0 +1,125 @@
+//! Cutting a source into documents, and parsing each by itself, so that a bad one hides no other.
+
+use serde_json::Value;
+use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
+
+use super::{Source, Unreadable};
+
+const MOST_DEPTH: usize = 128;
+const MOST_ALIASED_NODES: usize = 1_000_000;
+/// Aliases may add this much text to a document.
+const MOST_ALIASED_BYTES: usize = 64 << 20;
+
+#[derive(Debug)]
+pub struct Document<'a> {
+    pub file: &'a str,
+    /// As it was written, from its `---` if it has one.
+    pub text: &'a str,
+    pub first_line: usize,
+    /// `null` if it holds only comments.
+    pub value: Value,
+}
+
+impl Source {
+    pub fn documents(&self) -> impl Iterator<Item = Result<Document<'_>, Unreadable>> {
+        chunks(&self.text).flat_map(|(first_line, text)| {
+            let chunk = Document { file: &self.name, text, first_line, value: Value::Null };
+            chunk.parse().map_or_else(|error| vec![Err(error)], |documents| documents.into_iter().map(Ok).collect())
+        })
+    }
+}
+
+pub fn is_marker(line: &str, marker: &str) -> bool {
+    line.strip_prefix(marker).is_some_and(|rest| rest.is_empty() || rest.starts_with([' ', '\t', '\n']))
+}
+
+/// The text between separators, with the number of its first line. YAML allows no marker inside a scalar.
+fn chunks(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let mut lines = text.split_inclusive('\n').enumerate().peekable();
+    let mut start = 0;
+    std::iter::from_fn(move || {
+        let (number, mut last) = lines.next()?;
+        let mut end = start + last.len();
+        // A directive belongs to the document that follows it.
+        let goes_on =
+            |last: &str, next: &str| !is_marker(last, "...") && (!is_marker(next, "---") || last.starts_with('%'));
+        while let Some((_, line)) = lines.next_if(|(_, next)| goes_on(last, next)) {
+            (end, last) = (end + line.len(), line);
+        }
+        Some((number + 1, &text[std::mem::replace(&mut start, end)..end]))
+    })
+}
+
+impl<'a> Document<'a> {
+    /// `line` counts from the document's start, at 1.
+    pub fn error(&self, line: usize, cause: String) -> Unreadable {
+        let is_template = self.text.lines().nth(line.saturating_sub(1)).is_some_and(|text| text.contains("{{"));
+        let cause = if is_template {
+            "this is an unrendered template; render it first, as with `helm template`".into()
+        } else {
+            cause
+        };
+        Unreadable { file: self.file.into(), line: Some(self.first_line + line.saturating_sub(1)), cause }
+    }
+
+    /// A chunk is one YAML document, or any number of JSON values.
+    fn parse(self) -> Result<Vec<Self>, Unreadable> {
+        let body = self.text.strip_prefix("---").unwrap_or(self.text).trim_start();
+        let json = body.starts_with(['{', '[']).then(|| self.parse_json(self.text.len() - body.len()));
+        if let Some(Ok(documents)) = json {
+            return Ok(documents);
+        }
+        match (self.parse_yaml(), json) {
+            (Ok(value), _) => Ok(vec![Self { value, ..self }]),
+            // Of the two parsers, the one that got further knows better what the text was meant to be.
+            (Err(yaml), Some(Err(json))) if json.line >= yaml.line => Err(json),
+            (Err(yaml), _) => Err(yaml),
+        }
+    }
+
+    fn parse_json(&self, start: usize) -> Result<Vec<Self>, Unreadable> {
+        let lines_before = self.text[..start].matches('\n').count();
+        let body: &'a str = &self.text[start..];
+        let mut values = serde_json::Deserializer::from_str(body).into_iter::<Value>();
+        let (mut documents, mut offset, mut first_line) = (Vec::new(), 0, self.first_line + lines_before);
+        while let Some(value) = values.next() {
+            let value =
+                value.map_err(|error| self.error(lines_before + error.line(), without_position(&error.to_string())))?;
+            let text = &body[std::mem::replace(&mut offset, values.byte_offset())..offset];
+            documents.push(Self { file: self.file, text, first_line, value });
+            first_line += text.matches('\n').count();
+        }
+        Ok(documents)
+    }
+
+    /// Reads scalars and repeated keys as kubectl does.
+    fn parse_yaml(&self) -> Result<Value, Unreadable> {
+        let options = serde_saphyr::options! {
+            with_snippet: false,
+            emit_comments: false,
+            legacy_octal_numbers: true,
+            duplicate_keys: DuplicateKeyPolicy::LastWins,
+            non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
+            alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MOST_ALIASED_NODES },
+            budget: serde_saphyr::budget! {
+                max_depth: MOST_DEPTH,
+                max_total_scalar_bytes: self.text.len() + MOST_ALIASED_BYTES,
+                max_events: usize::MAX,
+                max_nodes: usize::MAX,
+                max_merge_keys: usize::MAX,
+                enforce_alias_anchor_ratio: false,
+            },
+        };
+        let parsed = serde_saphyr::from_str_with_options::<Option<Value>>(self.text, options);
+        parsed.map(Option::unwrap_or_default).map_err(|error| {
+            let line = error.location().and_then(|place| usize::try_from(place.line()).ok()).unwrap_or(1);
+            let message = error.original_error().render_with_formatter(&serde_saphyr::UserMessageFormatter);
+            self.error(line, without_position(&message))
+        })
+    }
+}
+
+/// A parser counts lines from the start of the document, not of the file.
+fn without_position(message: &str) -> String {
+    message.split(" at line ").next().unwrap_or(message).into()
+}

@@ -1,0 +1,130 @@
+//! The objects in a document.
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use serde_path_to_error::Segment;
+
+use super::{Document, Unreadable, position};
+use crate::model::{Kind, Manager, Object, Text, Version, wire};
+
+/// One object, of any kind.
+#[derive(Clone, Debug)]
+pub struct Entry<'a> {
+    document: &'a Document<'a>,
+    /// Where it is in the document.
+    path: Vec<String>,
+    /// Counted from the document's start.
+    line: usize,
+    pub value: &'a Value,
+    /// Its own, or those that a typed list such as `EndpointsList` gives its items.
+    pub api_version: Option<&'a str>,
+    pub kind_name: Option<&'a str>,
+}
+
+/// A Service, Endpoints or a slice.
+#[derive(Debug)]
+pub struct Read {
+    /// Empty if the manifest names none.
+    pub namespace: Text,
+    pub version: Version,
+    /// It was made by a built-in controller and dumped from a cluster, so nobody is about to write it.
+    pub is_controllers: bool,
+}
+
+impl Document<'_> {
+    pub fn entries(&self) -> Vec<Entry<'_>> {
+        let mut entries = Vec::new();
+        let whole = Entry {
+            document: self,
+            path: Vec::new(),
+            line: position::first_line(self.text),
+            value: &self.value,
+            api_version: None,
+            kind_name: None,
+        };
+        if !self.value.is_null() {
+            whole.unfold(&mut entries, true);
+        }
+        entries
+    }
+}
+
+impl Entry<'_> {
+    /// Finding the lines of a list's items takes a pass over the text, so the items of inner lists share their list's.
+    fn unfold(mut self, entries: &mut Vec<Self>, find_lines: bool) {
+        self.api_version = self.value["apiVersion"].as_str().or(self.api_version);
+        self.kind_name = self.value["kind"].as_str().or(self.kind_name);
+        let item_kind = self.kind_name.and_then(|kind| kind.strip_suffix("List"));
+        let items = match (self.value, item_kind, &self.value["items"]) {
+            (Value::Array(items), ..) if items.iter().any(|item| item["kind"].is_string()) => items,
+            (_, Some(_), Value::Array(items)) => {
+                self.path.push("items".into());
+                items
+            }
+            _ => return entries.push(self),
+        };
+        let lines = if find_lines { position::item_lines(self.document.text, &self.path) } else { Vec::new() };
+        let kind_name = item_kind.filter(|kind| !kind.is_empty());
+        for (place, value) in items.iter().enumerate() {
+            let path = [&self.path[..], &[place.to_string()]].concat();
+            let (line, api_version) = (lines.get(place).copied().unwrap_or(self.line), kind_name.and(self.api_version));
+            Self { document: self.document, path, line, value, api_version, kind_name }.unfold(entries, false);
+        }
+    }
+
+    /// Counted from the file's start.
+    pub fn line(&self) -> usize {
+        self.document.first_line + self.line - 1
+    }
+
+    pub fn error(&self, cause: impl Into<String>) -> Unreadable {
+        self.document.error(self.line, cause.into())
+    }
+
+    /// `None` for an object of another kind.
+    pub fn read(&self) -> Result<Option<Read>, Unreadable> {
+        let kind = match (self.api_version, self.kind_name) {
+            (Some(api_version), Some(kind)) => Kind::of_api_version(api_version, kind),
+            (None, Some(kind)) if kind.parse::<Kind>().is_ok() => {
+                return Err(self.error(format!("this {kind} has no apiVersion")));
+            }
+            (Some(_), None) if self.value["metadata"].is_object() => return Err(self.error("this object has no kind")),
+            _ if !self.value.is_object() && !self.value.is_array() => {
+                return Err(self.error("this is plain text, not a manifest"));
+            }
+            _ => None,
+        };
+        let Some(kind) = kind else { return Ok(None) };
+        let mut object: wire::Object = self.parse()?;
+        let version = object.take_version(kind).map_err(|error| self.error(error.to_string()))?;
+        if version.object.meta().name.is_empty() {
+            return Err(self.error(format!("this {kind} has no metadata.name")));
+        }
+        let is_controllers = match &version.object {
+            Object::Endpoints(endpoints) => endpoints.by_controller,
+            Object::Slice(slice) => {
+                let owner = if slice.manager == Manager::Mirror { Kind::Endpoints } else { Kind::Service };
+                let is_owned = slice.owners.iter().all(|found| found.kind == Some(owner));
+                slice.manager.is_built_in() && is_owned && !object.metadata.generate_name.is_empty()
+            }
+            Object::Service(_) => false,
+        };
+        let is_controllers = is_controllers && version.object.meta().uid.is_some();
+        Ok(Some(Read { namespace: object.metadata.namespace, version, is_controllers }))
+    }
+
+    /// The error names the field and its line.
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Unreadable> {
+        serde_path_to_error::deserialize(self.value).map_err(|error| {
+            let steps = error.path().iter().map(|segment| match segment {
+                Segment::Seq { index } => index.to_string(),
+                other => other.to_string(),
+            });
+            let path: Vec<_> = self.path.iter().cloned().chain(steps).collect();
+            let cause = error.inner().to_string();
+            let advice = if cause.ends_with("expected a string") { "; put it in quotes" } else { "" };
+            self.document
+                .error(position::line_of(self.document.text, &path), format!("{}: {cause}{advice}", error.path()))
+        })
+    }
+}

@@ -1,0 +1,174 @@
+//! Manifests with slices in place of Endpoints. Every other document passes through as it was written.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::document::is_marker;
+use super::entry::Read;
+use super::{Document, Entry, Source, Unreadable, position};
+use crate::convert::{self, metadata};
+use crate::model::text::{printable, shown};
+use crate::model::{Endpoints, Object, SkipMirror, Text, keys};
+
+#[derive(Debug, Default)]
+pub struct Conversion {
+    pub output: String,
+    pub converted: usize,
+    /// A line for each Endpoints object that was left alone.
+    pub notes: Vec<String>,
+}
+
+/// What the other manifests say of each Service, by namespace and name.
+#[derive(Default)]
+struct Context {
+    has_selector: HashSet<(Text, Text)>,
+    has_slice: HashSet<(Text, Text)>,
+}
+
+pub fn convert(sources: &[Source], keep_endpoints: bool) -> Result<Conversion, Vec<Unreadable>> {
+    let mut errors = Vec::new();
+    let documents: Vec<_> = sources
+        .iter()
+        .flat_map(Source::documents)
+        .filter_map(|read| read.map_err(|error| errors.push(error)).ok())
+        .collect();
+    let mut context = Context::default();
+    for read in documents.iter().flat_map(Document::entries).filter_map(|entry| entry.read().transpose()) {
+        match read {
+            Ok(read) => context.learn(read),
+            Err(error) => errors.push(error),
+        }
+    }
+    let mut conversion = Conversion::default();
+    if errors.is_empty() {
+        errors.extend(documents.iter().filter_map(|document| conversion.add(document, &context, keep_endpoints).err()));
+    }
+    if errors.is_empty() { Ok(conversion) } else { Err(errors) }
+}
+
+impl Context {
+    fn learn(&mut self, Read { namespace, version, .. }: Read) {
+        let set = match &version.object {
+            Object::Service(service) if service.has_selector => &mut self.has_selector,
+            Object::Slice(slice) if slice.is_hand_written() => &mut self.has_slice,
+            _ => return,
+        };
+        set.extend(version.object.service_name().map(|name| (namespace, name.clone())));
+    }
+
+    fn reason_to_leave(&self, namespace: Text, endpoints: &Endpoints) -> Option<&'static str> {
+        let key = (namespace, endpoints.meta.name.clone());
+        Some(match endpoints {
+            Endpoints { lock: Some(_), .. } => "they are a leader lock, which a program rewrites as it runs",
+            _ if endpoints.is_empty() => "they are empty, so something fills them at run time",
+            _ if key.0 == "default" && key.1 == "kubernetes" => "they are the API server's",
+            _ if self.has_selector.contains(&key) => "their Service has a selector, so its slices come from its pods",
+            Endpoints { by_controller: true, .. } => "the Endpoints controller made them from pods",
+            Endpoints { skip_mirror: SkipMirror::True, .. } if self.has_slice.contains(&key) => {
+                "they have skip-mirror and slices already"
+            }
+            _ => return None,
+        })
+    }
+}
+
+impl Conversion {
+    fn add(&mut self, document: &Document<'_>, context: &Context, keep_endpoints: bool) -> Result<(), Unreadable> {
+        let entries = document.entries();
+        let replacements: Vec<_> = entries
+            .iter()
+            .map(|entry| self.replacement(document, entry, context, keep_endpoints))
+            .collect::<Result<_, _>>()?;
+        if replacements.iter().all(Option::is_none) {
+            self.pass_through(document.text);
+            return Ok(());
+        }
+        // What is rewritten has no place for its comments, so they move to its head.
+        let mut comments: String =
+            position::comments(document.text).into_iter().map(|comment| comment + "\n").collect();
+        for (entry, replacement) in entries.iter().zip(replacements) {
+            for yaml in replacement.unwrap_or_else(|| vec![to_yaml(&standalone(entry))]) {
+                self.output.extend(["---\n", &std::mem::take(&mut comments), &yaml]);
+            }
+        }
+        Ok(())
+    }
+
+    fn replacement(
+        &mut self,
+        document: &Document<'_>,
+        entry: &Entry<'_>,
+        context: &Context,
+        keep_endpoints: bool,
+    ) -> Result<Option<Vec<String>>, Unreadable> {
+        let Some(Read { namespace, version, .. }) = entry.read()? else { return Ok(None) };
+        let Some(endpoints) = version.object.as_endpoints() else { return Ok(None) };
+        let name = shown(&endpoints.meta.name);
+        if let Some(reason) = context.reason_to_leave(namespace, endpoints) {
+            self.notes.push(format!(
+                "{}:{}: left Endpoints {name} alone: {reason}",
+                printable(document.file),
+                entry.line()
+            ));
+            return Ok(None);
+        }
+        let slices =
+            convert::slices(&entry.parse()?).map_err(|invalid| entry.error(format!("Endpoints {name}: {invalid}")))?;
+        let mut documents: Vec<_> = slices.iter().map(to_yaml).collect();
+        if keep_endpoints {
+            let mut kept = standalone(entry);
+            metadata::strip_server_made(&mut kept);
+            json_patch::merge(&mut kept, &serde_json::json!({"metadata": {"labels": {keys::SKIP_MIRROR: "true"}}}));
+            documents.push(to_yaml(&kept));
+        }
+        self.converted += 1;
+        Ok(Some(documents))
+    }
+
+    /// The output starts with a separator, or kubectl would take all of it for JSON if its first document is.
+    fn pass_through(&mut self, text: &str) {
+        if text.trim().is_empty() {
+            return;
+        }
+        if !is_marker(text, "---") && !text.starts_with('%') {
+            self.output.push_str("---\n");
+        }
+        self.output.push_str(text.trim_start_matches('\n'));
+        if !text.ends_with('\n') {
+            self.output.push('\n');
+        }
+    }
+}
+
+/// An item of a list, as a document of its own.
+fn standalone(entry: &Entry<'_>) -> Value {
+    let mut value = entry.value.clone();
+    if let (Some(fields), Some(api_version), Some(kind)) = (value.as_object_mut(), entry.api_version, entry.kind_name) {
+        fields.extend([("apiVersion".into(), api_version.into()), ("kind".into(), kind.into())]);
+    }
+    value
+}
+
+/// An object in block style, with its type and metadata first.
+pub fn to_yaml(object: &impl Serialize) -> String {
+    struct Ordered(Vec<(String, Value)>);
+
+    impl Serialize for Ordered {
+        fn serialize<S: serde::Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+            output.collect_map(self.0.iter().map(|(key, value)| (key, value)))
+        }
+    }
+
+    let written = match serde_json::to_value(object).expect("API objects have string keys") {
+        Value::Object(fields) => {
+            let mut fields: Vec<_> = fields.into_iter().collect();
+            let order = ["apiVersion", "kind", "metadata", "addressType", "ports"];
+            fields.sort_by_key(|(key, _)| order.iter().position(|first| first == key).unwrap_or(order.len()));
+            serde_saphyr::to_string(&Ordered(fields))
+        }
+        other => serde_saphyr::to_string(&other),
+    };
+    written.expect("any JSON value can be written as YAML")
+}

@@ -1,0 +1,68 @@
+//! Findings as text and as JSON.
+
+use std::fmt::Write as _;
+
+use serde::Serialize;
+
+use super::{BAD, BOLD, DIM, WARNING, counted, pretty};
+use crate::model::text::{printable, shown};
+use crate::model::{Action, Finding};
+
+pub fn json(findings: &[Finding]) -> String {
+    #[derive(Serialize)]
+    struct Report<'a> {
+        findings: &'a [Finding],
+    }
+
+    pretty(&Report { findings })
+}
+
+fn heading(finding: &Finding) -> String {
+    let style = if finding.action == Action::Deny { BAD } else { WARNING };
+    format!("{style}{}[{}]{style:#}", finding.action, finding.rule)
+}
+
+/// `FILE:LINE: warn[RULE]: ...`, which editors and terminals turn into a link.
+pub fn compiler_style(findings: &[Finding]) -> String {
+    let mut text = String::new();
+    for finding in findings {
+        if let Some(place) = &finding.place {
+            let _ = write!(text, "{BOLD}{}:{}:{BOLD:#} ", printable(&place.file), place.line);
+        }
+        let object = format!("{} {}/{}", finding.kind, shown(&finding.namespace), shown(&finding.name));
+        let _ =
+            writeln!(text, "{}: {object}: {}\n  {DIM}fix:{DIM:#} {}", heading(finding), finding.message, finding.fix);
+    }
+    text
+}
+
+/// `findings` are ordered by namespace and Service.
+pub fn by_service(findings: &[Finding]) -> String {
+    let mut text = String::new();
+    for group in findings.chunk_by(|a, b| (&a.namespace, &a.service) == (&b.namespace, &b.service)) {
+        let service = if group[0].service.is_empty() { "(no Service)".into() } else { shown(&group[0].service) };
+        let _ = writeln!(text, "{BOLD}{}/{service}{BOLD:#}", shown(&group[0].namespace));
+        for finding in group {
+            let object = format!("{} {}", finding.kind, shown(&finding.name));
+            let _ = writeln!(
+                text,
+                "  {} {object}: {}\n    {DIM}fix:{DIM:#} {}",
+                heading(finding),
+                finding.message,
+                finding.fix
+            );
+        }
+        text.push('\n');
+    }
+    text
+}
+
+/// `looked_at` is such as `12 objects`.
+pub fn summary(findings: &[Finding], looked_at: &str) -> String {
+    if findings.is_empty() {
+        return format!("No findings in {looked_at}.\n");
+    }
+    let denials = findings.iter().filter(|finding| finding.action == Action::Deny).count();
+    let (total, warnings) = (counted(findings.len(), "finding"), findings.len() - denials);
+    format!("{total} ({denials} deny, {warnings} warn) in {looked_at}. For a rule's page: sliceguard explain RULE\n")
+}

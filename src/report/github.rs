@@ -1,0 +1,24 @@
+//! Findings as workflow commands, which GitHub Actions shows on the lines of a pull request.
+
+use std::fmt::Write as _;
+
+use crate::model::{Action, Finding};
+
+pub fn annotations(findings: &[Finding]) -> String {
+    let mut text = String::new();
+    for finding in findings {
+        let level = if finding.action == Action::Deny { "error" } else { "warning" };
+        let place = finding.place.as_ref().map(|place| format!("file={},line={},", property(&place.file), place.line));
+        let message = data(&format!("{}\nfix: {}", finding.message, finding.fix));
+        let _ = writeln!(text, "::{level} {}title={}::{message}", place.unwrap_or_default(), finding.rule);
+    }
+    text
+}
+
+fn data(text: &str) -> String {
+    text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
+}
+
+fn property(text: &str) -> String {
+    data(text).replace(':', "%3A").replace(',', "%2C")
+}

@@ -1,0 +1,29 @@
+//! What the commands print, for people and for programs.
+
+mod findings;
+mod github;
+mod sarif;
+mod tree;
+
+use anstyle::{AnsiColor, Style};
+
+pub use self::findings::{by_service, compiler_style, json, summary};
+pub use self::github::annotations;
+pub use self::sarif::sarif;
+pub use self::tree::tree;
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+
+/// `1 Service`, `2 Services`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Pretty, and with a final newline.
+pub fn pretty(value: &impl serde::Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("reports have string keys") + "\n"
+}

@@ -1,0 +1,168 @@
+//! `check`, `explain RULE`, and what all commands share.
+
+use std::process::{Command, Stdio};
+
+use lab::objects::*;
+use lab::{Folder, Output, Run};
+use serde_json::{Value, json};
+
+use crate::support::{A, B, binary, plane, set, sliceguard};
+
+fn in_examples(arguments: &str) -> Command {
+    let mut command = sliceguard();
+    command.current_dir(lab::repository().join("examples")).args(arguments.split(' '));
+    command
+}
+
+fn manifest(objects: &[Value]) -> String {
+    objects.iter().map(|object| serde_saphyr::to_string(object).unwrap()).collect::<Vec<_>>().join("---\n")
+}
+
+fn rules(output: &Output) -> Vec<String> {
+    set(output.json()["findings"].items().iter().map(|finding| &finding["rule"]))
+        .into_iter()
+        .map(String::from)
+        .collect()
+}
+
+fn check(before: &[Value], after: &[Value]) -> Output {
+    let folder = Folder::default();
+    let before = folder.write("before.yaml", manifest(before));
+    sliceguard().args(["check", "-", "-o", "json", "--before"]).arg(before).feed(manifest(after))
+}
+
+#[test]
+fn each_format_points_at_the_line() {
+    let removal = "check --before selector-removed/before.yaml selector-removed/after.yaml";
+    let [text, json, github] =
+        ["text", "json", "github"].map(|format| in_examples(&format!("{removal} -o {format}")).ok().stdout);
+    insta::assert_snapshot!([text, json, github].join("\n"));
+    let sarif = in_examples(&format!("{removal} -o sarif")).ok().json();
+    let result = &sarif["runs"][0]["results"][0];
+    assert_eq!(
+        (&sarif["version"], &result["ruleId"], &result["level"]),
+        (&json!("2.1.0"), &json!("orphaned-slice"), &json!("warning"))
+    );
+    assert_eq!(
+        result["locations"][0]["physicalLocation"],
+        json!({"artifactLocation": {"uri": "selector-removed/after.yaml"}, "region": {"startLine": 3}})
+    );
+}
+
+#[test]
+fn a_set_is_judged_as_one_write_in_any_order() {
+    let mut objects = [service(), endpoints(&[A]), slice(&[A]).with("ports: [{name: htp, port: 80}]")];
+    for _ in 0..3 {
+        objects.rotate_left(1);
+        assert_eq!(
+            rules(&check(&[], &objects).exits(0)),
+            ["endpoints-deprecated", "port-mismatch", "skip-mirror-required"]
+        );
+    }
+    let (mirrored, skipped) = ([service(), endpoints(&[A])], endpoints(&[A]).labelled(SKIP_MIRROR, "true"));
+    assert_eq!(rules(&check(&mirrored, &[skipped.clone(), slice(&[A]), service()]).exits(0)), ["endpoints-deprecated"]);
+    assert!(rules(&check(&mirrored, &[service(), skipped]).exits(1)).contains(&"skip-mirror-premature".into()));
+    assert_eq!(rules(&check(&mirrored, &[service()])), ["no-backends"]);
+    assert_eq!(
+        rules(&check(&[selector_service()], &mirrored)),
+        ["duplicate-slices", "endpoints-deprecated", "orphaned-slice"]
+    );
+    assert!(rules(&check(&[selector_service()], &[])).is_empty());
+}
+
+#[test]
+fn what_is_missing_counts_only_with_a_cluster() {
+    let owned =
+        slice(&[A]).with("metadata: {ownerReferences: [{apiVersion: v1, kind: Service, name: web, uid: gone}]}");
+    assert!(rules(&check(&[], std::slice::from_ref(&owned)).exits(0)).is_empty());
+    plane().namespace("checked", "", &[pod(), selector_service(), service().of("db"), slice(&[B]).of("db")]);
+    plane().settle("checked");
+    let against_cluster = |objects: &[Value]| {
+        plane().shell("admin", "sliceguard check - --cluster -n checked -o json").feed(manifest(objects))
+    };
+    assert_eq!(rules(&against_cluster(&[owned.of("other")]).exits(1)), ["missing-service", "stale-owner"]);
+    assert!(rules(&against_cluster(&[service().of("db"), selector_service()])).is_empty());
+    let removal = against_cluster(&[service()]);
+    assert_eq!(rules(&removal), ["duplicate-slices", "orphaned-slice"]);
+    assert!(removal.stdout.contains("(192.0.2.1)"));
+
+    for format in ["yaml", "json", "yaml --show-managed-fields"] {
+        let dump = format!(
+            "kubectl get services,endpoints,endpointslices -n checked -o {format} | sliceguard check - --fail-on warn"
+        );
+        assert_eq!(plane().shell("admin", &dump).ok().stdout, "No findings in 5 objects.\n");
+    }
+}
+
+#[test]
+fn a_bad_file_is_named_and_the_others_are_still_judged() {
+    let folder = Folder::default();
+    folder.write("a/bad.yaml", "kind: Service\napiVersion: v1\nmetadata:\n  name: {{ .Release.Name }}\n");
+    folder.write("b/good.YML", manifest(&[endpoints(&[A])]));
+    folder.write(".git/hidden.yaml", "{{");
+    folder.write("notes.txt", "{{");
+    let output = sliceguard().current_dir(folder.path()).args(["check", ".", "absent.yaml"]).run().exits(2);
+    assert!(output.stdout.starts_with("./b/good.YML:1: warn[endpoints-deprecated]"), "{output:?}");
+    let errors: Vec<_> = output.stderr.lines().map(|line| line.split(": error: ").next().unwrap()).collect();
+    assert_eq!(errors, ["./a/bad.yaml:4", "absent.yaml"]);
+    assert_eq!(sliceguard().current_dir(folder.path()).args(["convert", "b", "a"]).run().exits(2).stdout, "");
+}
+
+#[test]
+fn the_exit_code_follows_fail_on_and_the_configuration() {
+    let folder = Folder::default();
+    let strict = folder.write("strict.yaml", "rules: {endpoints-deprecated: deny}");
+    let code = |flags: &str| in_examples(format!("check endpoints.yaml {flags}").trim()).run().code;
+    let config = format!("--config {}", strict.display());
+    assert_eq!(
+        ["", "--fail-on warn", &config, &format!("{config} --fail-on never"), "--config absent"].map(code),
+        [0, 1, 1, 0, 2]
+    );
+}
+
+#[test]
+fn colour_follows_the_terminal_and_no_color() {
+    let line =
+        format!("'{}' check '{}'", binary().display(), lab::repository().join("examples/endpoints.yaml").display());
+    let on_terminal = |no_color: &str| {
+        let mut python = Command::new("python3");
+        python.args(["-c", "import pty, sys; pty.spawn(['sh', '-c', sys.argv[1]])", &line]);
+        python.env("TERM", "xterm").env("NO_COLOR", no_color).env_remove("CLICOLOR").ok().stdout
+    };
+    assert!(on_terminal("").contains('\u{1b}'));
+    assert!(on_terminal("1").contains("warn[endpoints-deprecated]") && !on_terminal("1").contains('\u{1b}'));
+    assert!(!in_examples("check endpoints.yaml").ok().stdout.contains('\u{1b}'));
+}
+
+#[test]
+fn a_closed_pipe_is_no_panic() {
+    for arguments in ["check endpoints.yaml", "convert endpoints.yaml", "explain", "completions zsh"] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        assert!(
+            in_examples(arguments)
+                .stdout(writer.try_clone().unwrap())
+                .stderr(writer)
+                .stdin(Stdio::null())
+                .status()
+                .unwrap()
+                .success(),
+            "{arguments}"
+        );
+    }
+}
+
+#[test]
+fn explain_prints_the_page_of_the_docs() {
+    assert_eq!(in_examples("explain [orphaned-slice]").ok().stdout, include_str!("../../docs/rules/orphaned-slice.md"));
+    assert_eq!(in_examples("explain").ok().stdout.lines().count(), 22);
+    assert!(in_examples("explain orphan").run().exits(2).stderr.contains("no rule 'orphan'"));
+}
+
+#[test]
+fn it_completes_in_bash_and_works_as_a_kubectl_plugin() {
+    let complete = r#"source <(sliceguard completions bash); COMP_WORDS=(sliceguard au); COMP_CWORD=1; _sliceguard sliceguard au sliceguard; echo "${COMPREPLY[@]}""#;
+    assert_eq!(plane().shell("admin", complete).ok().stdout, "audit\n");
+    let plugin = r#"mkdir plugins && ln -s "$(command -v sliceguard)" plugins/kubectl-sliceguard && PATH=$PWD/plugins:$PATH kubectl sliceguard --help"#;
+    assert!(plane().shell("admin", plugin).ok().stdout.contains("Usage: kubectl sliceguard <COMMAND>"));
+}
