@@ -1,6 +1,7 @@
 //! sliceguard is a program, and [`run`] is all of its Rust interface. `docs/contributing.md` has the architecture.
 
 mod admission;
+mod auditlog;
 mod cli;
 mod cluster;
 mod config;
@@ -14,6 +15,7 @@ mod manifest;
 mod metrics;
 mod model;
 mod mutate;
+mod plan;
 mod report;
 mod rules;
 mod server;

@@ -119,7 +119,7 @@ impl Review {
     pub fn parse(body: &[u8]) -> Result<Self, NotAReview> {
         // Checking UTF-8 once for the whole body is faster than letting the parser check each string.
         let Ok(text) = std::str::from_utf8(body) else { return Err(NotAReview::Encoding) };
-        if text.len() > MOST_VALUES && text.matches(',').count() > MOST_VALUES {
+        if text.len() > MOST_VALUES && values_in(body) > MOST_VALUES {
             return Ok(Body::<IgnoredAny, IgnoredAny>::parse(text)?.into_review(None, Vec::new()));
         }
         let Ok(mut body) = Body::<wire::Object, Vec<Text>>::parse(text) else {
@@ -134,6 +134,17 @@ impl Review {
         let (subject, groups) = (body.take_write(), body.user_info.groups.take().unwrap_or_default());
         Ok(body.into_review(subject, groups))
     }
+}
+
+/// Commas outside strings, which is about as many as there are values.
+fn values_in(json: &[u8]) -> usize {
+    let (mut count, mut in_string, mut escaped) = (0, false, false);
+    for byte in json {
+        in_string ^= *byte == b'"' && !escaped;
+        escaped = *byte == b'\\' && !escaped;
+        count += usize::from(*byte == b',' && !in_string);
+    }
+    count
 }
 
 impl<O: DeserializeOwned, G: DeserializeOwned> Body<O, G> {
@@ -170,6 +181,8 @@ impl Body<wire::Object, Vec<Text>> {
     fn take_write(&mut self) -> Option<Subject> {
         let kind = self.kind()?;
         let options = self.options.take().unwrap_or_default();
+        let has_orphan_finalizer =
+            self.old_object.iter().flat_map(|old| &old.metadata.finalizers).any(|name| name == "orphan");
         let old = self.old_object.take().map(|mut old| old.take_version(kind)).transpose().ok()?;
         let mut object = self.object.take();
         let new = object.as_mut().map(|new| new.take_version(kind)).transpose().ok()?;
@@ -177,8 +190,11 @@ impl Body<wire::Object, Vec<Text>> {
             Operation::Create => Write::Create(new?),
             Operation::Update => Write::Update { old: old?, new: new? },
             Operation::Delete => {
-                let orphan_dependents =
-                    options.propagation_policy.as_deref() == Some("Orphan") || options.orphan_dependents == Some(true);
+                let orphan_dependents = options
+                    .propagation_policy
+                    .map(|policy| policy == "Orphan")
+                    .or(options.orphan_dependents)
+                    .unwrap_or(has_orphan_finalizer);
                 Write::Delete { old: old?, orphan_dependents }
             }
             Operation::Other => return None,

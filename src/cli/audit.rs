@@ -3,7 +3,7 @@
 use super::options::{ConfigFile, Connection, FailOn, Format, Scope};
 use super::{Exit, output};
 use crate::config::Config;
-use crate::engine::{ApiBackends, Engine};
+use crate::engine::{self, ApiBackends};
 use crate::index::{Index, Source};
 use crate::model::{Basis, Finding, Kind, Text};
 use crate::report;
@@ -73,7 +73,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
 fn audit(config: &Config, index: &Index, api_backends: &ApiBackends) -> Vec<Finding> {
     let namespaces = index.namespaces().into_iter().filter(|namespace| !config.exempts_namespace(namespace));
     let mut findings: Vec<_> =
-        namespaces.flat_map(|namespace| Engine { config, index }.audit(namespace, api_backends)).collect();
+        namespaces.flat_map(|namespace| engine::audit(config, index, namespace, api_backends)).collect();
     findings.sort_by(|a, b| (&a.namespace, &a.service).cmp(&(&b.namespace, &b.service)));
     findings
 }

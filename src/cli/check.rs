@@ -9,9 +9,10 @@ use super::options::{self, ConfigFile, Connection, FailOn};
 use super::{Exit, output};
 use crate::cluster::Cluster;
 use crate::config::Config;
-use crate::engine::Engine;
+use crate::engine;
 use crate::index::Index;
-use crate::manifest::{Set, sources};
+use crate::manifest::{Layer, Set, sources};
+use crate::model::text::word;
 use crate::model::{Finding, Mode};
 use crate::report;
 
@@ -57,44 +58,56 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let namespace = args.namespace.as_deref().or(cluster.as_ref().map(Cluster::default_namespace)).unwrap_or("default");
     let [earlier, set] = [&args.before, &args.paths].map(|paths| Set::read(sources(paths), namespace));
 
-    let mut state = Index::partial();
+    let mut live = None;
     if let Some(cluster) = &cluster {
         cluster.version().await?;
         let namespaces: BTreeSet<_> =
             set.namespaces().chain(earlier.namespaces()).map(|namespace| Some(namespace.as_str())).collect();
-        state = options::survey(cluster, namespaces).await?;
-    } else {
-        earlier.store(&mut state, false);
-        set.store(&mut state, true);
+        live = Some(options::survey(cluster, namespaces).await?);
     }
-    let findings = judge(&config, &state, &earlier, &set);
+    let layers = 0..set.depth().max(earlier.depth());
+    let mut findings: Vec<_> =
+        layers.flat_map(|number| judge(&config, live.as_ref(), earlier.layer(number), set.layer(number))).collect();
+    findings.retain(|finding| !set.casts_doubt_on(finding));
+    findings.sort_by(|a, b| (&a.place, a.identity()).cmp(&(&b.place, b.identity())).then(b.action.cmp(&a.action)));
+    findings.dedup_by(|a, b| (&a.place, a.identity()) == (&b.place, b.identity()));
 
+    let errors = [&earlier.errors[..], &set.errors].concat();
+    let looked_at = report::counted(set.len(), "object") + if errors.is_empty() { "" } else { " that could be read" };
     output::data(&match args.output {
-        Format::Text => {
-            report::compiler_style(&findings) + &report::summary(&findings, &report::counted(set.len(), "object"))
-        }
+        Format::Text => report::compiler_style(&findings) + &report::summary(&findings, &looked_at),
         Format::Json => report::json(&findings),
-        Format::Sarif => report::sarif(&findings),
-        Format::Github => report::annotations(&findings),
+        Format::Sarif => report::sarif(&findings, &errors),
+        Format::Github => report::annotations(&findings, &errors),
     })?;
-    let errors: Vec<_> = earlier.errors.iter().chain(&set.errors).collect();
+    let moved = set
+        .likely_namespace(&earlier, namespace)
+        .map(|likely| format!("if these manifests are for the namespace of the earlier ones, add -n {}", word(likely)));
+    for note in earlier.notes.iter().chain(&set.notes).chain(&moved) {
+        output::note(format_args!("note: {note}"));
+    }
     errors.iter().for_each(output::note);
     Ok(if errors.is_empty() { args.fail_on.exit(&findings) } else { Exit::CouldNotRun })
 }
 
-fn judge(config: &Config, state: &Index, earlier: &Set, set: &Set) -> Vec<Finding> {
+fn judge(config: &Config, live: Option<&Index>, earlier: Layer<'_>, set: Layer<'_>) -> Vec<Finding> {
+    let mut files = Index::partial();
+    if live.is_none() {
+        earlier.store(&mut files, false);
+        set.store(&mut files, true);
+    }
+    let index = live.unwrap_or(&files);
     // Somebody who asks is answered, even in the modes in which the webhook keeps quiet.
     let mode = if config.mode == Mode::Enforce { Mode::Enforce } else { Mode::Warn };
     let mut findings = Vec::new();
     for (namespace, writes) in
-        set.writes(earlier, state).iter().filter(|(namespace, _)| !config.exempts_namespace(namespace))
+        set.writes(earlier, index).iter().filter(|(namespace, _)| !config.exempts_namespace(namespace))
     {
-        findings.append(&mut Engine { config, index: state }.judge(namespace, writes, mode));
+        findings.append(&mut engine::docket(index, namespace, writes).judge(config, mode));
     }
-    findings.retain(|finding| !state.is_unreadable(&finding.namespace, &finding.service));
+    findings.retain(|finding| !index.is_unreadable(&finding.namespace, &finding.service));
     for finding in &mut findings {
         finding.place = set.place_of(finding).or_else(|| earlier.place_of(finding));
     }
-    findings.sort_by(|a, b| a.place.cmp(&b.place));
     findings
 }

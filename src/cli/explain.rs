@@ -8,7 +8,8 @@ use strum::VariantArray;
 
 use super::options::{ConfigFile, Connection};
 use super::{Exit, output};
-use crate::engine::{ApiBackends, Engine};
+use crate::config::Config;
+use crate::engine::{self, ApiBackends};
 use crate::forecast::Forecast;
 use crate::index::Index;
 use crate::model::RuleId;
@@ -31,11 +32,12 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
+    let config = args.config.load()?;
     let text = match args.subject.as_deref().map(|subject| (subject, subject.split_once('/'))) {
-        None => list(),
+        None => list(&config),
         Some((rule, None)) => page(rule)?.into(),
         Some((_, Some(("service" | "services" | "svc" | "Service", name)))) if !name.is_empty() => {
-            service(&args, name).await?
+            service(&args, &config, name).await?
         }
         Some((other, _)) => bail!("cannot explain '{}'; give a rule, or service/NAME", shown(other)),
     };
@@ -43,16 +45,17 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     Ok(Exit::Fine)
 }
 
-fn list() -> String {
+fn list(config: &Config) -> String {
     RuleId::VARIANTS.iter().fold(String::new(), |mut text, id| {
-        let _ = writeln!(text, "{BOLD}{id:<24}{BOLD:#} {}  {}", id.rule().default, id.rule().summary);
+        let action = config.action(*id, id.rule().default).map_or_else(|| "off".into(), |action| action.to_string());
+        let _ = writeln!(text, "{BOLD}{id:<24}{BOLD:#} {action:<4}  {}", id.rule().summary);
         text
     })
 }
 
 /// The name may be in brackets, as it is in a warning.
 fn page(name: &str) -> anyhow::Result<&'static str> {
-    let id = name.trim_matches(['[', ']']).parse::<RuleId>();
+    let id = name.rsplit('[').next().unwrap_or(name).trim_end_matches([']', ':']).parse::<RuleId>();
     Ok(id
         .map_err(|_| {
             anyhow!(
@@ -64,8 +67,8 @@ fn page(name: &str) -> anyhow::Result<&'static str> {
         .page)
 }
 
-async fn service(args: &Args, name: &str) -> anyhow::Result<String> {
-    let (config, cluster) = (args.config.load()?, args.connection.open().await?);
+async fn service(args: &Args, config: &Config, name: &str) -> anyhow::Result<String> {
+    let cluster = args.connection.open().await?;
     let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
     cluster.version().await?;
     let mut index = Index::default();
@@ -79,7 +82,7 @@ async fn service(args: &Args, name: &str) -> anyhow::Result<String> {
     cluster
         .refresh(&owners.map(|owner| (namespace.into(), owner.name.clone())).collect::<Vec<_>>(), &mut index)
         .await?;
-    let mut findings = Engine { config: &config, index: &index }.audit(namespace, &ApiBackends::new());
+    let mut findings = engine::audit(config, &index, namespace, &ApiBackends::new());
     findings.retain(|finding| finding.service == name);
     let findings = report::compiler_style(&findings);
     Ok(report::tree(&Forecast::of(group)) + if findings.is_empty() { "" } else { "\n" } + &findings)

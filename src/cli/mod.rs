@@ -1,13 +1,18 @@
 //! The command line.
 
+mod act;
 mod audit;
 mod check;
+mod cleanup;
 mod convert;
 mod explain;
+mod migrate;
 mod options;
 mod output;
+mod readiness;
 #[cfg(test)]
 mod reference;
+mod repair;
 mod serve;
 
 use std::process::ExitCode;
@@ -34,6 +39,10 @@ enum Command {
     Audit(audit::Args),
     Explain(explain::Args),
     Convert(convert::Args),
+    Repair(repair::Args),
+    Migrate(migrate::Args),
+    Readiness(readiness::Args),
+    Cleanup(cleanup::Args),
     /// Print a shell's completion script
     Completions {
         shell: clap_complete::Shell,
@@ -68,6 +77,10 @@ pub fn run() -> ExitCode {
         Command::Audit(args) => block_on(audit::run(args)),
         Command::Explain(args) => block_on(explain::run(args)),
         Command::Convert(args) => convert::run(&args),
+        Command::Repair(args) => block_on(repair::run(args)),
+        Command::Migrate(args) => block_on(migrate::run(args)),
+        Command::Readiness(args) => block_on(readiness::run(args)),
+        Command::Cleanup(args) => block_on(cleanup::run(args)),
         Command::Completions { shell } => completions(shell),
     };
     let exit = outcome.unwrap_or_else(|error| {

@@ -1,21 +1,25 @@
 //! Single requests and paged lists, each with a deadline, and errors that name what was being done.
 
+use std::pin::pin;
 use std::time::Duration;
 
+use futures_util::AsyncReadExt as _;
 use hyper::http;
 use kube::Client;
-use kube::api::{GetParams, ListParams, Patch, PatchParams, PostParams};
-use serde::de::DeserializeOwned;
+use kube::api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::Query;
+use crate::model::keys::FIELD_MANAGER;
 use crate::model::text::{cut, printable};
 
 const PAGE_SIZE: u32 = 500;
+/// A page is held whole, so one that would be larger than this is asked for again with fewer objects.
+const PAGE_BYTES: usize = 16 << 20;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
-const FIELD_MANAGER: &str = "sliceguard";
 
 pub(super) type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
@@ -87,23 +91,46 @@ impl Cluster {
             label_selector: query.labels.clone(),
             field_selector: query.fields(),
             ..ListParams::default()
-        }
-        .limit(PAGE_SIZE);
+        };
+        let mut size = PAGE_SIZE;
         loop {
+            params.limit = Some(size);
             let request = query.request();
-            let text = self
-                .text(
-                    &action,
-                    if query.metadata_only() { request.list_metadata(&params) } else { request.list(&params) },
-                )
-                .await?;
-            let page: Page<'_> = serde_json::from_str(&text).map_err(|error| Error::new(&action, error, None))?;
+            let request = if query.metadata_only() { request.list_metadata(&params) } else { request.list(&params) };
+            let most = if size > 1 { PAGE_BYTES } else { usize::MAX };
+            let bytes = self.bytes(&action, request, most).await?;
+            if bytes.len() >= most {
+                size = size.div_ceil(8);
+                continue;
+            }
+            let page: Page<'_> = serde_json::from_slice(&bytes).map_err(|error| Error::new(&action, error, None))?;
             page.items.into_iter().flatten().for_each(&mut each);
             if page.metadata.r#continue.is_empty() {
                 return Ok(page.metadata.resource_version);
             }
             params.continue_token = Some(page.metadata.r#continue);
+            if bytes.len() < PAGE_BYTES / 4 {
+                size = PAGE_SIZE.min(size * 2);
+            }
         }
+    }
+
+    pub async fn create(&self, object: &Query, content: &Value) -> Result<(), Error> {
+        self.call::<IgnoredAny>(
+            &format!("create {object}"),
+            object.request().create(&post_params(), content.to_string().into()),
+        )
+        .await
+        .map(drop)
+    }
+
+    pub async fn delete(&self, object: &Query, uid: &Value, resource_version: &Value) -> Result<(), Error> {
+        let [uid, resource_version] = [uid, resource_version].map(|value| value.as_str().map(String::from));
+        let params =
+            DeleteParams { preconditions: Some(Preconditions { resource_version, uid }), ..DeleteParams::default() };
+        self.call::<IgnoredAny>(&format!("delete {object}"), object.request().delete(object.name(), &params))
+            .await
+            .map(drop)
     }
 
     /// The object's `resourceVersion` is the precondition.
@@ -121,15 +148,24 @@ impl Cluster {
     }
 
     async fn call<T: DeserializeOwned>(&self, action: &str, request: Built) -> Result<T, Error> {
-        serde_json::from_str(&self.text(action, request).await?).map_err(|error| Error::new(action, error, None))
+        serde_json::from_slice(&self.bytes(action, request, usize::MAX).await?)
+            .map_err(|error| Error::new(action, error, None))
     }
 
-    async fn text(&self, action: &str, request: Built) -> Result<String, Error> {
+    /// No more than the first `most` bytes of the answer.
+    async fn bytes(&self, action: &str, request: Built, most: usize) -> Result<Vec<u8>, Error> {
         let request = request.map_err(|error| Error::new(action, error, None))?;
-        self.within(REQUEST_TIMEOUT, action, async {
-            self.client.request_text(request).await.map_err(|error| self.explain(action, error))
-        })
-        .await
+        let read = async {
+            let (stream, mut bytes) =
+                (self.client.request_stream(request).await.map_err(|error| self.explain(action, error))?, Vec::new());
+            pin!(stream)
+                .take(most as u64)
+                .read_to_end(&mut bytes)
+                .await
+                .map_err(|error| Error::new(action, error, None))?;
+            Ok(bytes)
+        };
+        self.within(REQUEST_TIMEOUT, action, read).await
     }
 
     pub(super) async fn within<T>(

@@ -78,11 +78,13 @@ impl Cache {
                     self.index.write().remove(source, &namespace, &name);
                 }
                 self.apply(source, Event::Alive);
-                contact.failing.store(false, Relaxed);
                 contact.listed.store(true, Relaxed);
                 tracing::info!(kind = source.name(), objects = self.index().count(source), "cache is current");
             }
-            Event::Alive => contact.heard.store(self.started.elapsed().as_secs_f64().to_bits(), Relaxed),
+            Event::Alive => {
+                contact.heard.store(self.started.elapsed().as_secs_f64().to_bits(), Relaxed);
+                contact.failing.store(false, Relaxed);
+            }
             Event::Lost => contact.failing.store(true, Relaxed),
         }
     }

@@ -30,7 +30,7 @@ pub enum Event<'a> {
     Listed,
     /// The API server has shown that the watch is alive.
     Alive,
-    /// Requests are failing. This holds until the next `Listed`.
+    /// Requests are failing. This holds until the next `Listed` or `Alive`.
     Lost,
 }
 
@@ -77,10 +77,13 @@ impl Cluster {
             };
             let Err(error) = outcome else { continue };
             failures = failures.saturating_add(1);
-            // One dropped connection is routine, and the watch resumes. After more, the server may have another history.
-            if failures > 1 || error.code.is_some() {
-                version = None;
-            }
+            let resumes = match error.code {
+                // A server that is overloaded is not helped by a list.
+                Some(code) => code == 429 || code == 503,
+                // One dropped connection is routine. After more, the server may have been restored to another history.
+                None => failures == 1,
+            };
+            version = version.filter(|_| resumes);
             if failures > 1 {
                 sink(Event::Lost);
                 tracing::warn!("{error}");

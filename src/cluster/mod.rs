@@ -1,17 +1,21 @@
 //! Everything that talks to the API server.
 
 mod api;
+mod backup;
 mod cache;
 mod connect;
 mod decode;
+mod execute;
 mod follow;
 mod live;
 mod resource;
 mod survey;
 
 pub use self::api::{Cluster, Error};
+pub use self::backup::Backup;
 pub use self::cache::Cache;
 pub use self::connect::Access;
+pub use self::execute::Executor;
 pub use self::follow::Event;
 pub use self::live::LiveReader;
 pub use self::resource::{Query, Resource};

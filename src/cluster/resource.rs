@@ -9,6 +9,7 @@ use crate::index::Source;
 use crate::model::Kind;
 use crate::model::text::shown;
 
+const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
 const PATH_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +30,11 @@ impl Resource {
         Self { prefix: "/apis/admissionregistration.k8s.io/v1", plural: "mutatingwebhookconfigurations" };
 
     pub const API_SERVICES: Self = Self { prefix: "/apis/apiregistration.k8s.io/v1", plural: "apiservices" };
+    pub const VOLUMES: Self = Self { prefix: "/api/v1", plural: "persistentvolumes" };
+    pub const ROLES: Self = Self { prefix: RBAC, plural: "roles" };
+    pub const ROLE_BINDINGS: Self = Self { prefix: RBAC, plural: "rolebindings" };
+    pub const CLUSTER_ROLES: Self = Self { prefix: RBAC, plural: "clusterroles" };
+    pub const CLUSTER_ROLE_BINDINGS: Self = Self { prefix: RBAC, plural: "clusterrolebindings" };
 
     /// In one namespace, or in the whole cluster.
     pub fn within(self, namespace: Option<&str>) -> Query {

@@ -5,11 +5,13 @@ use std::time::Duration;
 use futures_util::{StreamExt as _, TryStreamExt as _, stream};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::{Cluster, Error, Query, Resource, decode};
 use crate::engine::ApiBackends;
 use crate::index::{Index, Source};
 use crate::model::{Kind, Text};
+use crate::plan::readiness::{Dependents, Rbac};
 use crate::rules::{ApiBackend, Reads};
 
 const FIRST_ANSWER: Duration = Duration::from_secs(8);
@@ -106,5 +108,30 @@ impl Cluster {
             }
         }
         Ok(backends)
+    }
+
+    pub async fn dependents(&self, version: &ServerVersion) -> Result<Dependents, Error> {
+        let mut dependents = Dependents { api_backends: self.api_backends(version).await?, ..Dependents::default() };
+        let note_volume = |raw: &RawValue| {
+            let volume: Value = serde_json::from_str(raw.get()).unwrap_or_default();
+            let (gluster, claim) = (&volume["spec"]["glusterfs"], &volume["spec"]["claimRef"]);
+            let namespace = gluster["endpointsNamespace"].as_str().or(claim["namespace"].as_str());
+            if let (Some(namespace), Some(endpoints), Some(name)) =
+                (namespace, gluster["endpoints"].as_str(), volume["metadata"]["name"].as_str())
+            {
+                dependents.gluster.insert((namespace.into(), endpoints.into()), name.into());
+            }
+        };
+        self.list(&Resource::VOLUMES.within(None), note_volume).await?;
+        Ok(dependents)
+    }
+
+    pub async fn rbac(&self) -> Result<Rbac, Error> {
+        Ok(Rbac {
+            cluster_roles: self.list_all(&Resource::CLUSTER_ROLES.within(None)).await?,
+            cluster_bindings: self.list_all(&Resource::CLUSTER_ROLE_BINDINGS.within(None)).await?,
+            roles: self.list_all(&Resource::ROLES.within(None)).await?,
+            bindings: self.list_all(&Resource::ROLE_BINDINGS.within(None)).await?,
+        })
     }
 }

@@ -4,7 +4,6 @@ use serde_json::Value;
 
 use crate::model::keys;
 
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const SERVER_MADE: [&str; 8] = [
     "uid",
     "resourceVersion",
@@ -37,7 +36,8 @@ pub fn is_tracking(key: &str) -> bool {
 
 /// A label or annotation that would be untrue of a slice.
 pub fn is_about_endpoints(key: &str) -> bool {
-    [LAST_APPLIED, keys::SKIP_MIRROR, keys::AUTO_SKIP_MIRROR, keys::LEADER, keys::PATRONI_LEADER].contains(&key)
+    [keys::LAST_APPLIED, keys::MIGRATED, keys::SKIP_MIRROR, keys::AUTO_SKIP_MIRROR, keys::LEADER, keys::PATRONI_LEADER]
+        .contains(&key)
         || key.starts_with("endpoints.kubernetes.io/")
 }
 

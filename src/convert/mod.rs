@@ -74,7 +74,7 @@ pub fn slices(endpoints: &Endpoints) -> Result<Vec<EndpointSlice>, Invalid> {
             metadata: slice_metadata(
                 &endpoints.metadata,
                 service,
-                format!("{service}-{family}-{number}").to_lowercase(),
+                format!("{service}-{}-{number}", family.to_string().to_lowercase()),
             ),
             address_type: family.to_string(),
             ports: (!ports.is_empty()).then(|| ports.iter().map(slice_port).collect()),

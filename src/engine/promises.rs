@@ -1,19 +1,15 @@
 //! The writes that are never denied, whatever the configuration says.
 
-use super::Engine;
+use crate::config::Config;
 use crate::model::{Action, Basis, Finding, Kind, Mode, Object, Write};
 use crate::rules::Case;
 
 /// Turns into a warning each denial that the promises or the mode rule out.
-pub fn keep(engine: &Engine<'_>, case: &Case<'_>, mode: Mode, findings: &mut [Finding]) {
-    if findings.iter().all(|finding| finding.action == Action::Warn) {
-        return;
-    }
-    let already_there = standing_before(engine, case);
+pub fn keep(config: &Config, case: &Case<'_>, mode: Mode, already_there: &[Finding], findings: &mut [Finding]) {
     for finding in findings.iter_mut().filter(|finding| finding.action == Action::Deny) {
         let is_old = already_there.iter().any(|old| old.identity() == finding.identity());
         let causes = causes(case, finding);
-        let is_protected = |write: &&Write| never_denied(case, write) || engine.config.never_denies(write);
+        let is_protected = |write: &&Write| never_denied(case, write) || config.never_denies(write);
         if finding.advisory || is_old || finding.namespace == "kube-system" || causes.iter().all(is_protected) {
             finding.action = Action::Warn;
         } else if mode != Mode::Enforce {
@@ -23,14 +19,6 @@ pub fn keep(engine: &Engine<'_>, case: &Case<'_>, mode: Mode, findings: &mut [Fi
             finding.basis = finding.basis.max(Basis::Presence);
         }
     }
-}
-
-/// What the same objects drew before the write.
-fn standing_before(engine: &Engine<'_>, case: &Case<'_>) -> Vec<Finding> {
-    let writes: Vec<_> =
-        case.writes.iter().filter_map(|write| write.old_version().cloned()).map(Write::unchanged).collect();
-    let writes: Vec<_> = writes.iter().collect();
-    engine.run(&Case { before: case.before, after: case.before, writes: &writes, standing: true, api_backend: None })
 }
 
 /// The write to the finding's own object, or else all that change the group.

@@ -1,8 +1,9 @@
-use serde_json::Value;
+use serde_json::{Value, json};
+use strum::VariantArray;
 
 use super::*;
 use crate::fixtures::*;
-use crate::model::{Action, keys};
+use crate::model::{Action, Mode, RuleId, keys};
 
 const A: &str = "192.0.2.1";
 const B: &str = "192.0.2.2";
@@ -15,7 +16,7 @@ fn deny_everything() -> String {
 fn review(config: &str, objects: &[Value], write: Write, dry_run: bool) -> Verdict {
     let config = Config::parse(config).unwrap();
     let request = Request { namespace: NAMESPACE.into(), write, dry_run };
-    Engine { config: &config, index: &index(objects) }.review(&request, config.mode).unwrap()
+    request.verdict(request.docket(&index(objects)).unwrap(), &config, config.mode)
 }
 
 /// Denials are marked with `!`.
@@ -37,8 +38,7 @@ fn skipped(endpoints: Value) -> Value {
 #[test]
 fn nothing_in_kube_system_is_denied() {
     let write = create(&endpoints(&[A]).labelled(keys::SKIP_MIRROR, "yes"));
-    let findings =
-        Engine { config: &Config::default(), index: &Index::partial() }.judge("kube-system", &[write], Mode::Enforce);
+    let findings = docket(&Index::partial(), "kube-system", &[write]).judge(&Config::default(), Mode::Enforce);
     assert_eq!(names(&findings), ["endpoints-deprecated", "skip-mirror-invalid"]);
 }
 
@@ -189,10 +189,7 @@ fn a_group_with_an_unreadable_object_is_not_judged() {
     let content = Content::Unreadable(crate::model::Kind::EndpointSlice, "web".into());
     index.store(Item { namespace: NAMESPACE.into(), name: "web-1".into(), content });
     let request = Request { namespace: NAMESPACE.into(), write: create(&endpoints(&[A])), dry_run: false };
-    assert_eq!(
-        Engine { config: &Config::default(), index: &index }.review(&request, Mode::Enforce).unwrap_err(),
-        Unchecked::UnreadableGroup
-    );
+    assert_eq!(request.docket(&index).unwrap_err(), Unchecked::UnreadableGroup);
 }
 
 #[test]
@@ -203,7 +200,7 @@ fn audit_reports_what_only_a_state_can_show() {
             (NAMESPACE.into(), "web".into()),
             ApiBackend { caller: "APIService v1.example.com".into(), reads },
         )]);
-        names(&Engine { config: &Config::default(), index: &index(objects) }.audit(NAMESPACE, &backends))
+        names(&super::audit(&Config::default(), &index(objects), NAMESPACE, &backends))
     };
     assert_eq!(audit(&[service(), slice("web-1", &[A])], Reads::Endpoints), ["unreachable-api-backend"]);
     assert!(audit(&[service(), slice("web-1", &[A])], Reads::Slices).is_empty());
@@ -212,4 +209,58 @@ fn audit_reports_what_only_a_state_can_show() {
         audit(&[service(), skipped(endpoints(&[A]))], Reads::Slices),
         ["endpoints-deprecated", "no-backends", "unreachable-api-backend"]
     );
+}
+
+#[test]
+fn what_a_neighbour_or_a_former_group_already_drew_does_not_deny() {
+    let named = slice("web-1", &["db.example.com"]).with("addressType: FQDN");
+    assert_eq!(said(&deny_everything(), std::slice::from_ref(&named), create(&service())), ["ignored-backend"]);
+    let stray = slice("web-1", &[A]);
+    assert_eq!(
+        said(&deny_everything(), &[], update(&stray, &stray.clone().labelled(keys::SERVICE_NAME, "other"))),
+        ["missing-service"]
+    );
+    let drained = named
+        .clone()
+        .labelled(keys::MANAGED_BY, keys::MIRROR_CONTROLLER)
+        .with("endpoints: [{addresses: [db.example.com], conditions: {ready: false}}]");
+    assert!(!review("", &[service()], update(&named, &drained), false).denies(), "a change of readiness is a failover");
+}
+
+#[test]
+fn the_ways_forward_are_not_themselves_denied() {
+    let denies = |objects: &[Value], write: Write| review(&deny_everything(), objects, write, false).denies();
+    let skipped = skipped(endpoints(&[B]));
+    assert!(!denies(
+        &[service(), slice("web-1", &[A])],
+        update(&skipped, &skipped.clone().labelled(keys::SKIP_MIRROR, "false"))
+    ));
+    let ipv6 = slice("web-1", &["2001:db8::1"]).with("addressType: IPv6");
+    assert!(!denies(&[service(), endpoints(&[A, "2001:db8::1"])], create(&ipv6)), "it only repeats the mirror");
+
+    let lock = endpoints(&[A]).with("metadata: {annotations: {leader: db-0}}");
+    let leftover = endpoints(&[A])
+        .with("metadata: {managedFields: [{manager: kube-controller-manager, fieldsV1: {'f:subsets': {}}}]}");
+    for object in [lock, leftover] {
+        let verdict =
+            review("", &[service()], update(&object, &object.clone().labelled(keys::SKIP_MIRROR, "true")), false);
+        assert!(
+            verdict.denies() && verdict.findings.iter().all(|finding| !finding.fix.contains("convert -")),
+            "convert leaves these alone"
+        );
+    }
+}
+
+#[test]
+fn the_cap_holds_for_subsets_that_share_a_port_with_an_app_protocol() {
+    let subset = |third: usize| {
+        let addresses: Vec<_> = (0..600)
+            .map(|number| json!({"ip": format!("198.18.{}.{}", third + number / 250, number % 250 + 1)}))
+            .collect();
+        json!({"addresses": addresses, "ports": [{"name": "http", "port": 8080, "appProtocol": "http"}]})
+    };
+    let mut large = endpoints(&[]);
+    large["subsets"] = json!([subset(0), subset(10)]);
+    let findings = review("", &[large], create(&service()), false).findings;
+    assert!(findings[0].message.ends_with("so 200 get no traffic"), "{findings:?}");
 }

@@ -1,6 +1,8 @@
 //! One admission request, and the answer to it.
 
-use super::Engine;
+use super::Docket;
+use crate::config::Config;
+use crate::index::Index;
 use crate::model::{Action, Basis, Finding, Mode, Text, Write};
 
 #[derive(Clone, Debug)]
@@ -19,6 +21,8 @@ pub enum Unchecked {
     UnreadableObject,
     #[error("it cannot read another object of this Service")]
     UnreadableGroup,
+    #[error("it is busy with other very large Services")]
+    Busy,
     #[error("of an internal error")]
     Panic,
 }
@@ -52,20 +56,24 @@ impl Verdict {
     }
 }
 
-impl Engine<'_> {
-    pub fn review(&self, request: &Request, mode: Mode) -> Result<Verdict, Unchecked> {
-        self.can_read(request)?;
-        let mut verdict =
-            Verdict { findings: self.judge(&request.namespace, std::slice::from_ref(&request.write), mode) };
-        if request.dry_run {
+impl Request {
+    pub fn related(&self, index: &Index) -> Vec<&str> {
+        super::related(index, &self.namespace, &self.write)
+    }
+
+    pub fn docket(&self, index: &Index) -> Result<Docket<'_>, Unchecked> {
+        if self.related(index).iter().any(|name| index.is_unreadable(&self.namespace, name)) {
+            return Err(Unchecked::UnreadableGroup);
+        }
+        Ok(super::docket(index, &self.namespace, std::slice::from_ref(&self.write)))
+    }
+
+    pub fn verdict(&self, docket: Docket<'_>, config: &Config, mode: Mode) -> Verdict {
+        let mut verdict = Verdict { findings: docket.judge(config, mode) };
+        if self.dry_run {
             // A dry run has stored none of the objects that come before this one.
             verdict.demote_where_resting_on_others();
         }
-        Ok(verdict)
-    }
-
-    pub fn can_read(&self, Request { namespace, write, .. }: &Request) -> Result<(), Unchecked> {
-        let unreadable = self.related(namespace, write).iter().any(|name| self.index.is_unreadable(namespace, name));
-        if unreadable { Err(Unchecked::UnreadableGroup) } else { Ok(()) }
+        verdict
     }
 }

@@ -1,6 +1,7 @@
 //! The slices that the mirroring controller makes of Endpoints.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::sync::Arc;
 
@@ -25,12 +26,15 @@ pub struct Outcome {
 
 /// Replaces the mirror among `slices` with that of `endpoints`.
 pub fn run(endpoints: &Endpoints, slices: &mut Vec<Arc<Slice>>) -> Outcome {
-    let (mut made, mut dropped, mut repeated) = (Vec::new(), 0, None);
+    let (mut made, mut dropped, mut repeated, mut undecided) = (Vec::new(), 0, None, false);
     for subset in canonical(&endpoints.subsets).iter() {
         if let Some(pair) = subset.ports.windows(2).find(|pair| pair[0].name == pair[1].name) {
             repeated = Some(pair[0].name.clone());
             continue;
         }
+        // Which of two entries for one address the controller keeps depends on a hash.
+        undecided |=
+            subset.backends.windows(2).any(|pair| (pair[0].ip, pair[0].target) == (pair[1].ip, pair[1].target));
         dropped += subset.backends.len().saturating_sub(MIRROR_CAP);
         let backends = capped(&subset.backends);
         let (ipv4, ipv6) = backends.split_at(backends.partition_point(|backend| backend.ip.is_ipv4()));
@@ -46,7 +50,7 @@ pub fn run(endpoints: &Endpoints, slices: &mut Vec<Arc<Slice>>) -> Outcome {
 
     // The controller writes in random order and gives up at the first refusal, before it deletes anything.
     let had_mirror = slices.iter().any(|slice| slice.manager == Manager::Mirror);
-    let unknown = repeated.is_some() && (had_mirror || !made.is_empty());
+    let unknown = undecided || (repeated.is_some() && (had_mirror || !made.is_empty()));
     if repeated.is_none() || !had_mirror {
         slices.retain(|slice| slice.manager != Manager::Mirror);
         slices.append(&mut made);
@@ -74,7 +78,14 @@ fn canonical(subsets: &[Subset]) -> Cow<'_, [Subset]> {
         ports: packed.ports.into_iter().map(|(port, _)| port).collect(),
         backends: packed.addresses.into_iter().map(backend).collect(),
     };
-    packed.into_iter().map(subset).collect()
+    let mut subsets: Vec<Subset> = packed.into_iter().map(subset).collect();
+    // Those that were kept apart only by that share one slice, and its cap.
+    subsets.sort();
+    let merged = |same: &[Subset]| {
+        let backends: BTreeSet<Backend> = same.iter().flat_map(|subset| subset.backends.iter().copied()).collect();
+        Subset { ports: Arc::clone(&same[0].ports), backends: backends.into_iter().collect() }
+    };
+    subsets.chunk_by(|a, b| a.ports == b.ports).map(merged).collect()
 }
 
 /// The controller takes the ready addresses first, in the order of their text.

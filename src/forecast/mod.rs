@@ -58,7 +58,14 @@ impl Forecast {
         if self.stored.selects_pods() && stored.selects_pods() {
             self.undo_edits(&mut stored);
         }
-        Self::settle(stored, &wedged)
+        let mut after = Self::settle(stored, &wedged);
+        // 1.34 undoes an edit to a mirror at once. 1.30 leaves it until the Endpoints change.
+        let edits_mirror = |write: &&Write| {
+            write.changes_backends()
+                && write.old_object().and_then(Object::as_slice).is_some_and(|old| old.manager == Manager::Mirror)
+        };
+        after.unknown |= writes.iter().any(edits_mirror);
+        after
     }
 
     /// A running slice controller takes back an edit to its slices, and absorbs a slice that claims to be one.

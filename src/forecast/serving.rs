@@ -23,14 +23,19 @@ impl fmt::Display for Route<'_> {
 }
 
 impl<'a> Route<'a> {
-    /// The routes on which a slice has a usable backend.
-    pub fn served(service: &'a Service, slice: &Slice) -> impl Iterator<Item = Self> {
+    /// The slice's family, if it has a ready address that the Service's consumers read.
+    fn family_read(service: &Service, slice: &Slice) -> Option<Family> {
         let has_ready = slice.is_assumed() || slice.backends.iter().any(|backend| backend.ready);
         let is_read = has_ready && !service.external_name && !service.hides(slice.headless_label);
-        let family = match slice.address_type {
+        match slice.address_type {
             AddressType::Ip(family) if is_read && service.has_family(family) => Some(family),
             _ => None,
-        };
+        }
+    }
+
+    /// The routes on which a slice has a usable backend.
+    pub fn served(service: &'a Service, slice: &Slice) -> impl Iterator<Item = Self> {
+        let family = Self::family_read(service, slice);
         let has_port = |wanted: &&Port| {
             slice.is_assumed() || wanted.partner_in(&slice.ports).is_some_and(|port| port.number.is_some())
         };
@@ -44,8 +49,13 @@ impl<'a> Route<'a> {
         leaving: impl IntoIterator<Item = &'s Slice>,
         staying: impl IntoIterator<Item = &'s Slice>,
     ) -> BTreeSet<Self> {
-        let mut lost: BTreeSet<Self> = leaving.into_iter().flat_map(|slice| Self::served(service, slice)).collect();
-        for route in staying.into_iter().flat_map(|slice| Self::served(service, slice)) {
+        // DNS answers for a headless Service with its ready addresses, whatever their ports.
+        let by_dns = |slice: &Slice| {
+            Self::family_read(service, slice).filter(|_| service.headless).map(|family| Self { port: None, family })
+        };
+        let routes = |slice: &'s Slice| Self::served(service, slice).chain(by_dns(slice));
+        let mut lost: BTreeSet<Self> = leaving.into_iter().flat_map(routes).collect();
+        for route in staying.into_iter().flat_map(routes) {
             lost.remove(&route);
         }
         lost

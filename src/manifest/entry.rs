@@ -1,10 +1,11 @@
 //! The objects in a document.
 
+use k8s_openapi::api::core::v1::Endpoints;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
-use super::{Document, Unreadable, position};
+use super::{Document, Unreadable, position, validate};
 use crate::model::{Kind, Manager, Object, Text, Version, wire};
 
 /// One object, of any kind.
@@ -57,7 +58,8 @@ impl Entry<'_> {
         let item_kind = self.kind_name.and_then(|kind| kind.strip_suffix("List"));
         let items = match (self.value, item_kind, &self.value["items"]) {
             (Value::Array(items), ..) if items.iter().any(|item| item["kind"].is_string()) => items,
-            (_, Some(_), Value::Array(items)) => {
+            // A custom resource may have a kind that ends in `List`, but then it has a name.
+            (_, Some(_), Value::Array(items)) if self.value["metadata"]["name"].is_null() => {
                 self.path.push("items".into());
                 items
             }
@@ -65,7 +67,7 @@ impl Entry<'_> {
         };
         let lines = if find_lines { position::item_lines(self.document.text, &self.path) } else { Vec::new() };
         let kind_name = item_kind.filter(|kind| !kind.is_empty());
-        for (place, value) in items.iter().enumerate() {
+        for (place, value) in items.iter().enumerate().filter(|(_, value)| !value.is_null()) {
             let path = [&self.path[..], &[place.to_string()]].concat();
             let (line, api_version) = (lines.get(place).copied().unwrap_or(self.line), kind_name.and(self.api_version));
             Self { document: self.document, path, line, value, api_version, kind_name }.unfold(entries, false);
@@ -81,25 +83,45 @@ impl Entry<'_> {
         self.document.error(self.line, cause.into())
     }
 
+    fn error_at(&self, path: impl IntoIterator<Item = String>, cause: String) -> Unreadable {
+        let path: Vec<_> = self.path.iter().cloned().chain(path).collect();
+        self.document.error(self.document.line_of(&path).unwrap_or(self.line), cause)
+    }
+
+    fn kind(&self) -> Result<Option<Kind>, String> {
+        let has_metadata = self.value["metadata"].is_object();
+        match (self.api_version, self.kind_name) {
+            (Some(api_version), Some(kind)) => match Kind::of_api_version(api_version, kind) {
+                None if kind == "List" && self.value["items"].is_object() => {
+                    Err("the items of a List have to be a list".into())
+                }
+                None => validate::near_miss(api_version, kind).map_or(Ok(None), Err),
+                found => Ok(found),
+            },
+            (None, Some(kind)) if has_metadata && kind.parse::<Kind>().is_ok() => {
+                Err(format!("this {kind} has no apiVersion"))
+            }
+            (Some(_), None) if has_metadata => Err("this object has no kind".into()),
+            _ if self.value.is_string() => Err("this is plain text, not a manifest".into()),
+            _ => Ok(None),
+        }
+    }
+
     /// `None` for an object of another kind.
     pub fn read(&self) -> Result<Option<Read>, Unreadable> {
-        let kind = match (self.api_version, self.kind_name) {
-            (Some(api_version), Some(kind)) => Kind::of_api_version(api_version, kind),
-            (None, Some(kind)) if kind.parse::<Kind>().is_ok() => {
-                return Err(self.error(format!("this {kind} has no apiVersion")));
-            }
-            (Some(_), None) if self.value["metadata"].is_object() => return Err(self.error("this object has no kind")),
-            _ if !self.value.is_object() && !self.value.is_array() => {
-                return Err(self.error("this is plain text, not a manifest"));
-            }
-            _ => None,
-        };
-        let Some(kind) = kind else { return Ok(None) };
-        let mut object: wire::Object = self.parse()?;
-        let version = object.take_version(kind).map_err(|error| self.error(error.to_string()))?;
-        if version.object.meta().name.is_empty() {
-            return Err(self.error(format!("this {kind} has no metadata.name")));
+        let Some(kind) = self.kind().map_err(|cause| self.error(cause))? else { return Ok(None) };
+        let mut object: wire::Object = self.parse(self.value)?;
+        if let Some((path, cause)) = validate::mistake(kind, self.value) {
+            return Err(self.error_at(path, cause));
         }
+        if object.metadata.name.is_empty() {
+            if object.metadata.generate_name.is_empty() {
+                return Err(self.error(format!("this {kind} has no metadata.name")));
+            }
+            // Two objects with one prefix are still two.
+            object.metadata.name = format!("{}{}", object.metadata.generate_name, self.line()).into();
+        }
+        let version = object.take_version(kind).map_err(|error| self.error(error.to_string()))?;
         let is_controllers = match &version.object {
             Object::Endpoints(endpoints) => endpoints.by_controller,
             Object::Slice(slice) => {
@@ -113,18 +135,46 @@ impl Entry<'_> {
         Ok(Some(Read { namespace: object.metadata.namespace, version, is_controllers }))
     }
 
+    /// The whole Endpoints. A field that they do not have is an error, since converting them would drop it.
+    pub fn whole_endpoints(&self) -> Result<Endpoints, Unreadable> {
+        let (value, mut unknown) = (normalised(self.value), Vec::new());
+        let _: Result<Endpoints, _> =
+            serde_ignored::deserialize(&value, |path| unknown.push(path.to_string().replace("?.", "")));
+        match unknown.iter().find(|path| *path != "status") {
+            Some(path) => {
+                Err(self.error_at(path.split('.').map(String::from), format!("Endpoints have no field {path}")))
+            }
+            None => self.parse(&value),
+        }
+    }
+
     /// The error names the field and its line.
-    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Unreadable> {
-        serde_path_to_error::deserialize(self.value).map_err(|error| {
+    fn parse<T: DeserializeOwned>(&self, value: &Value) -> Result<T, Unreadable> {
+        serde_path_to_error::deserialize(value).map_err(|error| {
             let steps = error.path().iter().map(|segment| match segment {
                 Segment::Seq { index } => index.to_string(),
                 other => other.to_string(),
             });
-            let path: Vec<_> = self.path.iter().cloned().chain(steps).collect();
             let cause = error.inner().to_string();
             let advice = if cause.ends_with("expected a string") { "; put it in quotes" } else { "" };
-            self.document
-                .error(position::line_of(self.document.text, &path), format!("{}: {cause}{advice}", error.path()))
+            self.error_at(steps, format!("{}: {cause}{advice}", error.path()))
         })
+    }
+}
+
+/// As kubectl would send it: with no `null`, and with `80.0` as `80`.
+fn normalised(value: &Value) -> Value {
+    match value {
+        Value::Object(fields) => fields
+            .iter()
+            .filter(|(_, field)| !field.is_null())
+            .map(|(key, field)| (key.clone(), normalised(field)))
+            .collect(),
+        Value::Array(items) => items.iter().map(normalised).collect(),
+        Value::Number(number) => number
+            .as_f64()
+            .and_then(|number| number.to_string().parse::<i32>().ok())
+            .map_or_else(|| value.clone(), Value::from),
+        other => other.clone(),
     }
 }

@@ -10,11 +10,12 @@ mod position;
 mod rewrite;
 mod set;
 mod source;
+mod validate;
 
 use self::document::Document;
 use self::entry::Entry;
 pub use self::rewrite::{convert, to_yaml};
-pub use self::set::Set;
+pub use self::set::{Layer, Set};
 pub use self::source::{Source, sources};
 
 /// Why a file, or a part of one, cannot be read.

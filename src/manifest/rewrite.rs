@@ -1,5 +1,6 @@
 //! Manifests with slices in place of Endpoints. Every other document passes through as it was written.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use serde::Serialize;
@@ -25,6 +26,8 @@ pub struct Conversion {
 struct Context {
     has_selector: HashSet<(Text, Text)>,
     has_slice: HashSet<(Text, Text)>,
+    /// By the slice's own name.
+    taken: HashSet<(Text, Text)>,
 }
 
 pub fn convert(sources: &[Source], keep_endpoints: bool) -> Result<Conversion, Vec<Unreadable>> {
@@ -48,18 +51,25 @@ pub fn convert(sources: &[Source], keep_endpoints: bool) -> Result<Conversion, V
     if errors.is_empty() { Ok(conversion) } else { Err(errors) }
 }
 
+fn key(namespace: &str, name: &str) -> (Text, Text) {
+    (if namespace.is_empty() { "default" } else { namespace }.into(), name.into())
+}
+
 impl Context {
     fn learn(&mut self, Read { namespace, version, .. }: Read) {
+        if version.object.as_slice().is_some() {
+            self.taken.insert(key(&namespace, &version.object.meta().name));
+        }
         let set = match &version.object {
             Object::Service(service) if service.has_selector => &mut self.has_selector,
             Object::Slice(slice) if slice.is_hand_written() => &mut self.has_slice,
             _ => return,
         };
-        set.extend(version.object.service_name().map(|name| (namespace, name.clone())));
+        set.extend(version.object.service_name().map(|name| key(&namespace, name)));
     }
 
-    fn reason_to_leave(&self, namespace: Text, endpoints: &Endpoints) -> Option<&'static str> {
-        let key = (namespace, endpoints.meta.name.clone());
+    fn reason_to_leave(&self, namespace: &str, endpoints: &Endpoints) -> Option<&'static str> {
+        let key = key(namespace, &endpoints.meta.name);
         Some(match endpoints {
             Endpoints { lock: Some(_), .. } => "they are a leader lock, which a program rewrites as it runs",
             _ if endpoints.is_empty() => "they are empty, so something fills them at run time",
@@ -67,7 +77,7 @@ impl Context {
             _ if self.has_selector.contains(&key) => "their Service has a selector, so its slices come from its pods",
             Endpoints { by_controller: true, .. } => "the Endpoints controller made them from pods",
             Endpoints { skip_mirror: SkipMirror::True, .. } if self.has_slice.contains(&key) => {
-                "they have skip-mirror and slices already"
+                "they have skip-mirror, and slices already; to convert them afresh, remove those slices"
             }
             _ => return None,
         })
@@ -82,7 +92,13 @@ impl Conversion {
             .map(|entry| self.replacement(document, entry, context, keep_endpoints))
             .collect::<Result<_, _>>()?;
         if replacements.iter().all(Option::is_none) {
-            self.pass_through(document.text);
+            // kubectl reads the output as YAML, which lacks some of JSON's escapes.
+            let has_escapes = document.is_json && document.text.contains('\\');
+            self.pass_through(&if has_escapes {
+                Cow::Owned(to_yaml(&document.value))
+            } else {
+                Cow::Borrowed(document.text)
+            });
             return Ok(());
         }
         // What is rewritten has no place for its comments, so they move to its head.
@@ -105,8 +121,8 @@ impl Conversion {
     ) -> Result<Option<Vec<String>>, Unreadable> {
         let Some(Read { namespace, version, .. }) = entry.read()? else { return Ok(None) };
         let Some(endpoints) = version.object.as_endpoints() else { return Ok(None) };
-        let name = shown(&endpoints.meta.name);
-        if let Some(reason) = context.reason_to_leave(namespace, endpoints) {
+        let (name, whole) = (shown(&endpoints.meta.name), entry.whole_endpoints()?);
+        if let Some(reason) = context.reason_to_leave(&namespace, endpoints) {
             self.notes.push(format!(
                 "{}:{}: left Endpoints {name} alone: {reason}",
                 printable(document.file),
@@ -114,8 +130,14 @@ impl Conversion {
             ));
             return Ok(None);
         }
-        let slices =
-            convert::slices(&entry.parse()?).map_err(|invalid| entry.error(format!("Endpoints {name}: {invalid}")))?;
+        let slices = convert::slices(&whole).map_err(|invalid| entry.error(format!("Endpoints {name}: {invalid}")))?;
+        let mut names = slices.iter().filter_map(|slice| slice.metadata.name.as_deref());
+        if let Some(taken) = names.find(|name| context.taken.contains(&key(&namespace, name))) {
+            return Err(entry.error(format!(
+                "Endpoints {name}: there is a slice named {} already; rename or remove it",
+                shown(taken)
+            )));
+        }
         let mut documents: Vec<_> = slices.iter().map(to_yaml).collect();
         if keep_endpoints {
             let mut kept = standalone(entry);

@@ -23,7 +23,7 @@ pub struct Source {
 pub fn sources(paths: &[PathBuf]) -> impl Iterator<Item = Result<Source, Unreadable>> {
     paths.iter().flat_map(|path| files(path)).map(|file| {
         let path = file?;
-        let name = if path == Path::new("-") { "<stdin>".into() } else { path.display().to_string() };
+        let name = if path == Path::new("-") { Source::STANDARD_INPUT.into() } else { path.display().to_string() };
         match read(&path) {
             Ok(bytes) => Source::decode(name, &bytes),
             Err(error) => Err(Unreadable { file: name, line: None, cause: error.to_string() }),
@@ -40,8 +40,10 @@ fn files(root: &Path) -> Vec<Result<PathBuf, Unreadable>> {
         path.extension().is_some_and(|found| EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known)))
     };
     let walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
-    let visible =
-        walk.filter_entry(|entry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    let visible = walk.filter_entry(|entry| {
+        entry.depth() == 0
+            || !(entry.file_name().as_encoded_bytes().starts_with(b".") || entry.file_name() == "node_modules")
+    });
     let found: Vec<_> = visible
         .filter_map(|entry| match entry {
             Ok(entry) => (entry.file_type().is_file() && is_manifest(entry.path())).then(|| Ok(entry.into_path())),
@@ -71,6 +73,8 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
 }
 
 impl Source {
+    pub const STANDARD_INPUT: &str = "<stdin>";
+
     pub fn decode(name: String, bytes: &[u8]) -> Result<Self, Unreadable> {
         // A manifest starts with ASCII, so a NUL gives away UTF-16 that has no byte order mark.
         let guess = match bytes {
@@ -89,7 +93,7 @@ impl Source {
         }
         let mut text = text.into_owned();
         // Files that are joined with `cat` bring their byte order marks along.
-        for (from, to) in [("\r\n", "\n"), ("\r", "\n"), ("\n\u{feff}", "\n")] {
+        for (from, to) in [("\r\n", "\n"), ("\r", "\n"), ("\n\u{feff}", "\n"), ("}\u{feff}{", "}{")] {
             if text.contains(from) {
                 text = text.replace(from, to);
             }

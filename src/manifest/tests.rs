@@ -63,6 +63,7 @@ fn files_as_users_have_them_read_like_a_clean_one() {
 
 #[test]
 fn what_cannot_be_read_gets_its_line_and_cause() {
+    let slice = "apiVersion: discovery.k8s.io/v1\nkind: EndpointSlice\nmetadata: {name: a}\naddressType: IPv4\nendpoints: [{addresses: [192.0.2.1]}]";
     let broken = |from: &str, to: &str| format!("kind: Pod\n---\n{}", ENDPOINTS.replace(from, to));
     for (text, want) in [
         (
@@ -77,11 +78,15 @@ fn what_cannot_be_read_gets_its_line_and_cause() {
             broken("name: db", "name: db\n  labels: {a: true}"),
             "f.yaml:7: error: metadata.labels.a: invalid type: boolean `true`, expected a string; put it in quotes",
         ),
-        (broken("name: db", "name: {{ .Values.name }}"), "f.yaml:6: error: this is an unrendered template"),
-        (
-            format!("{{{{- if .Values.db }}}}\n{ENDPOINTS}{{{{- end }}}}\n"),
-            "f.yaml:1: error: this is an unrendered template",
-        ),
+        (broken("name: db", "name: {{ .Values.name }}"), "f.yaml:6: error: "),
+        (format!("{{{{- if .Values.db }}}}\n{ENDPOINTS}{{{{- end }}}}\n"), "f.yaml:1: error: "),
+        (broken("name: db", "name: '{{ .Release.Name }}-db'"), "f.yaml:6: error: '{{ .Release.Name }}-db' is no value"),
+        (broken("5432", "70000"), "f.yaml:11: error: port 70000 is not between"),
+        (broken("5432", "5432\n    protocol: tcp"), "f.yaml:12: error: protocol 'tcp'"),
+        (broken("kind: Endpoints", "kind: endpoint"), "f.yaml:3: error: there is no endpoint in v1"),
+        (ENDPOINTS.repeat(2), "f.yaml:11: error: a second kind in one document"),
+        (slice.replace("IPv4", "ipv4"), "f.yaml:4: error: addressType must be"),
+        (slice.replace("192.0.2.1", "'::1'"), "f.yaml:5: error: '::1' is no IPv4 address"),
         (broken("  name: db", "  x: y"), "f.yaml:3: error: this Endpoints has no metadata.name"),
         (broken("apiVersion: v1\n", ""), "f.yaml:3: error: this Endpoints has no apiVersion"),
         (broken("  name", "\tname"), "f.yaml:6: error: "),
@@ -90,6 +95,7 @@ fn what_cannot_be_read_gets_its_line_and_cause() {
     ] {
         let errors = errors(&text);
         assert!(errors.len() == 1 && errors[0].starts_with(want), "{errors:?}\n{text}");
+        assert_eq!(errors[0].contains("unrendered template"), text.contains("{{"));
     }
     assert_eq!(errors(b"a: b\n# caf\xe9\n"), ["f.yaml:2: error: this is not UTF-8 text; save the file as UTF-8"]);
 }
@@ -103,7 +109,8 @@ fn nesting_and_alias_expansion_are_bounded() {
     let long_alias = format!("a: &a {}\nb: [{}]\n", "x".repeat(1 << 20), vec!["*a"; 4000].join(", "));
     let test = move || {
         for text in [laughs, long_alias, "[".repeat(100_000), format!("a:\n {}x", "- ".repeat(100_000))] {
-            assert_eq!(errors(&text).len(), 1);
+            let errors = errors(&text);
+            assert!(errors.len() == 1 && errors[0].contains("nests more than 128 deep, or its aliases"), "{errors:?}");
         }
         assert!(errors(format!("a: {}{}", "[".repeat(100), "]".repeat(100))).is_empty());
     };
@@ -116,9 +123,7 @@ fn conversion_keeps_comments_and_other_documents() {
     let other = "# Source: a.yaml\nkind:   ConfigMap  # as typed\napiVersion: v1\n";
     let text = format!(
         "{other}---\n# the database\n{}",
-        ENDPOINTS
-            .replace("2.10", "2.10 # primary")
-            .replace("name: db", "name: db\n  labels: {'on': 'yes', v: '1.10'}")
+        ENDPOINTS.replace("2.10", "2.10 # primary").replace("name: db", "name: db\n  labels: {'on': 'yes', v: '1.10'}")
     );
     insta::assert_snapshot!(converted(&text, true).output);
     assert!(converted(&text, false).output.starts_with(&format!("---\n{other}")));
@@ -151,4 +156,41 @@ fn locks_and_empty_endpoints_are_left_alone_with_a_reason() {
                 && conversion.notes[0].contains(reason)
         );
     }
+}
+
+#[test]
+fn conversion_refuses_what_it_would_lose() {
+    let taken =
+        "---\n{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, addressType: IPv4, metadata: {name: db-ipv4-1}}";
+    for (text, want) in [
+        (ENDPOINTS.replace("  ports:\n  - port", "ports:\n- port"), "f.yaml:9: error: Endpoints have no field ports"),
+        (ENDPOINTS.replace("- addresses", "- adresses"), "f.yaml:7: error: Endpoints have no field subsets.0.adresses"),
+        (
+            format!("{ENDPOINTS}{taken}"),
+            "f.yaml:1: error: Endpoints db: there is a slice named db-ipv4-1 already; rename or remove it",
+        ),
+    ] {
+        assert_eq!(convert(&[source(text).unwrap()], false).unwrap_err()[0].to_string(), want);
+    }
+}
+
+#[test]
+fn the_neighbours_of_endpoints_keep_their_values() {
+    let neighbour = "{kind: AllowList, apiVersion: a/v1, metadata: {name: x, labels: {commit: 12e4567}}, items: [a]}";
+    let output = converted(
+        &format!("apiVersion: v1\nkind: List\nitems: [{neighbour}, {}]", JSON.replace("5432", "5432.0")),
+        false,
+    )
+    .output;
+    let documents = source(&output).unwrap();
+    let first = documents.documents().next().unwrap().unwrap().value;
+    assert_eq!(
+        (first["metadata"]["labels"]["commit"].as_str(), first["items"][0].as_str()),
+        (Some("12e4567"), Some("a")),
+        "{output}"
+    );
+    assert_eq!(
+        converted(r#"{"kind": "ConfigMap", "data": {"a": "b\/c"}}"#, false).output,
+        "---\nkind: ConfigMap\ndata:\n  a: b/c\n"
+    );
 }

@@ -1,9 +1,11 @@
 //! What a rule has to say, and how much weight it is given.
 
+use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::text::printable;
 use super::{Kind, RuleId, Text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
@@ -49,6 +51,12 @@ pub enum Basis {
 pub struct Place {
     pub file: Arc<str>,
     pub line: usize,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", printable(&self.file), self.line)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -9,6 +9,7 @@ pub const HEADLESS: &str = "service.kubernetes.io/headless";
 pub const ENDPOINTS_MANAGED_BY: &str = "endpoints.kubernetes.io/managed-by";
 /// Set by the Endpoints controller in every version.
 pub const TRIGGER_TIME: &str = "endpoints.kubernetes.io/last-change-trigger-time";
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 pub const LEADER: &str = "control-plane.alpha.kubernetes.io/leader";
 pub const PATRONI_LEADER: &str = "leader";
 
@@ -24,3 +25,7 @@ pub const MODE: &str = "sliceguard.io/mode";
 pub const ALLOW: &str = "sliceguard.io/allow";
 /// Annotation on Endpoints whose `skip-mirror` label the mutating webhook set.
 pub const AUTO_SKIP_MIRROR: &str = "sliceguard.io/auto-skip-mirror";
+/// Annotation on the slices that `migrate` writes, and that its rollback deletes.
+pub const MIGRATED: &str = "sliceguard.io/migrated";
+/// The field manager of all our writes.
+pub const FIELD_MANAGER: &str = "sliceguard";

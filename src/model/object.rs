@@ -40,6 +40,10 @@ impl Kind {
         Self::of(api_version.split_once('/').map_or("", |(group, _)| group), kind)
     }
 
+    pub fn api_version(self) -> &'static str {
+        if self == Self::EndpointSlice { "discovery.k8s.io/v1" } else { "v1" }
+    }
+
     fn group(self) -> &'static str {
         if self == Self::EndpointSlice { "discovery.k8s.io" } else { "" }
     }
@@ -301,6 +305,17 @@ impl Object {
         match self {
             Self::Slice(slice) => slice.service(),
             Self::Service(_) | Self::Endpoints(_) => Some(&self.meta().name),
+        }
+    }
+
+    /// A measure of the work that judging it takes.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Service(service) => service.ports.len(),
+            Self::Endpoints(endpoints) => {
+                endpoints.subsets.iter().map(|subset| subset.ports.len().max(1) * subset.backends.len()).sum()
+            }
+            Self::Slice(slice) => 1 + slice.ports.len() + slice.backends.len(),
         }
     }
 

@@ -1,6 +1,6 @@
 //! A create, update or delete of one object.
 
-use super::{Backend, Endpoints, Object, Port, Service, Slice, Text};
+use super::{Endpoints, Object, Service, Slice, Text};
 
 /// Labels or annotations. There are few, so a list is faster than a map.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -90,12 +90,10 @@ impl Write {
     pub fn changes_backends(&self) -> bool {
         match (self.old_object(), self.new_object()) {
             (Some(Object::Endpoints(old)), Some(Object::Endpoints(new))) => old.subsets != new.subsets,
-            (Some(Object::Slice(old)), Some(Object::Slice(new))) => content(old) != content(new),
+            (Some(Object::Slice(old)), Some(Object::Slice(new))) => {
+                old.ports != new.ports || old.backends != new.backends || old.detail != new.detail
+            }
             _ => false,
         }
     }
-}
-
-fn content(slice: &Slice) -> (&[Port], &[Backend], &[Text]) {
-    (&slice.ports, &slice.backends, &slice.unread)
 }

@@ -1,5 +1,7 @@
 //! The changes that the mutating webhook makes. Each is minimal, and none is made twice.
 
+use std::collections::HashSet;
+
 use json_patch::jsonptr::PointerBuf;
 use json_patch::{AddOperation, Patch, PatchOperation, RemoveOperation};
 use serde_json::{Value, json};
@@ -20,13 +22,15 @@ pub enum Change {
     SetSkipMirror,
     /// Takes off the label that [`Change::SetSkipMirror`] set.
     UnsetSkipMirror,
+    /// Sets it to `false` on Endpoints that are created again, which `skip-mirror-required` could refuse with no label.
+    OverruleSkipMirror,
     /// Somebody else has changed that label, so it is theirs from now on.
     ForgetSkipMirror,
 }
 
 impl Change {
     pub fn needs_confirming(&self) -> bool {
-        matches!(self, Self::SetOwner { .. } | Self::SetSkipMirror | Self::UnsetSkipMirror)
+        matches!(self, Self::SetOwner { .. } | Self::SetSkipMirror | Self::UnsetSkipMirror | Self::OverruleSkipMirror)
     }
 
     pub fn announcement(&self) -> String {
@@ -38,7 +42,7 @@ impl Change {
             Self::SetSkipMirror => {
                 "sliceguard labelled these Endpoints skip-mirror=true, as slices already list their backends".into()
             }
-            Self::UnsetSkipMirror => {
+            Self::UnsetSkipMirror | Self::OverruleSkipMirror => {
                 "sliceguard took its skip-mirror label off, so that the new backends get traffic; update the slices too"
                     .into()
             }
@@ -93,15 +97,10 @@ fn withdrawal(group: Option<&Forecast>, write: &Write) -> Option<Change> {
     if new.skip_mirror != SkipMirror::True {
         return Some(Change::ForgetSkipMirror);
     }
-    let was_there = |(port, backend): Entry<'_>| {
-        let mut subsets = old.iter().flat_map(|old| &old.subsets);
-        subsets.any(|subset| {
-            port.is_none_or(|port| subset.ports.binary_search(port).is_ok())
-                && subset.backends.binary_search(backend).is_ok()
-        })
-    };
-    let mut added = entries(new).filter(|entry| entry.1.ready && !was_there(*entry));
-    added.any(|entry| group.is_none_or(|group| !is_listed(group, entry))).then_some(Change::UnsetSkipMirror)
+    let were_there: HashSet<Entry<'_>> = old.into_iter().flat_map(entries).collect();
+    let mut added = entries(new).filter(|entry| entry.1.ready && !were_there.contains(entry));
+    let change = if old.is_some() { Change::UnsetSkipMirror } else { Change::OverruleSkipMirror };
+    added.any(|entry| group.is_none_or(|group| !is_listed(group, entry))).then_some(change)
 }
 
 /// An address, on one port or on none.
@@ -159,6 +158,9 @@ pub fn patch(changes: &[Change], metadata: &Metadata) -> Patch {
         }
         Change::UnsetSkipMirror => {
             vec![remove("labels", keys::SKIP_MIRROR), remove("annotations", keys::AUTO_SKIP_MIRROR)]
+        }
+        Change::OverruleSkipMirror => {
+            vec![label(keys::SKIP_MIRROR, "false"), remove("annotations", keys::AUTO_SKIP_MIRROR)]
         }
         Change::ForgetSkipMirror => vec![remove("annotations", keys::AUTO_SKIP_MIRROR)],
     });

@@ -43,6 +43,7 @@ fn endpoints_are_labelled_only_when_slices_list_all_their_backends() {
 fn our_label_comes_off_when_it_would_hide_a_backend() {
     let failover = update(&auto_labelled(&[A]), &auto_labelled(&[B]));
     assert_eq!(withdrawal(Some(&group()), &failover), Some(Change::UnsetSkipMirror));
+    assert_eq!(withdrawal(Some(&group()), &create(&auto_labelled(&[B]))), Some(Change::OverruleSkipMirror));
     let back = update(&auto_labelled(&[B]), &auto_labelled(&[A]));
     assert_eq!(withdrawal(Some(&group()), &back), None);
     assert_eq!(withdrawal(None, &back), Some(Change::UnsetSkipMirror));

@@ -5,7 +5,7 @@ use std::fmt::Write as _;
 use serde::Serialize;
 
 use super::{BAD, BOLD, DIM, WARNING, counted, pretty};
-use crate::model::text::{printable, shown};
+use crate::model::text::shown;
 use crate::model::{Action, Finding};
 
 pub fn json(findings: &[Finding]) -> String {
@@ -27,7 +27,7 @@ pub fn compiler_style(findings: &[Finding]) -> String {
     let mut text = String::new();
     for finding in findings {
         if let Some(place) = &finding.place {
-            let _ = write!(text, "{BOLD}{}:{}:{BOLD:#} ", printable(&place.file), place.line);
+            let _ = write!(text, "{BOLD}{place}:{BOLD:#} ");
         }
         let object = format!("{} {}/{}", finding.kind, shown(&finding.namespace), shown(&finding.name));
         let _ =

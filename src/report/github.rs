@@ -2,10 +2,20 @@
 
 use std::fmt::Write as _;
 
+use crate::manifest::Unreadable;
 use crate::model::{Action, Finding};
 
-pub fn annotations(findings: &[Finding]) -> String {
+pub fn annotations(findings: &[Finding], errors: &[Unreadable]) -> String {
     let mut text = String::new();
+    for Unreadable { file, line, cause } in errors {
+        let _ = writeln!(
+            text,
+            "::error file={},line={},title=unreadable::{}",
+            property(file),
+            line.unwrap_or(1),
+            data(cause)
+        );
+    }
     for finding in findings {
         let level = if finding.action == Action::Deny { "error" } else { "warning" };
         let place = finding.place.as_ref().map(|place| format!("file={},line={},", property(&place.file), place.line));

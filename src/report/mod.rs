@@ -2,6 +2,7 @@
 
 mod findings;
 mod github;
+mod readiness;
 mod sarif;
 mod tree;
 
@@ -9,6 +10,7 @@ use anstyle::{AnsiColor, Style};
 
 pub use self::findings::{by_service, compiler_style, json, summary};
 pub use self::github::annotations;
+pub use self::readiness::readiness;
 pub use self::sarif::sarif;
 pub use self::tree::tree;
 

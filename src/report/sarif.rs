@@ -5,6 +5,7 @@ use serde_json::json;
 use strum::VariantArray;
 
 use super::pretty;
+use crate::manifest::Unreadable;
 use crate::model::{Action, Finding, RuleId};
 
 const PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
@@ -13,7 +14,7 @@ fn level(action: Action) -> &'static str {
     if action == Action::Deny { "error" } else { "warning" }
 }
 
-pub fn sarif(findings: &[Finding]) -> String {
+pub fn sarif(findings: &[Finding], errors: &[Unreadable]) -> String {
     let rules = RuleId::VARIANTS.iter().map(|id| {
         let rule = id.rule();
         json!({
@@ -25,7 +26,8 @@ pub fn sarif(findings: &[Finding]) -> String {
     });
     let results = findings.iter().map(|finding| {
         let locations = finding.place.iter().map(|place| {
-            let uri = utf8_percent_encode(place.file.trim_start_matches("./"), PATH).to_string();
+            let scheme = if place.file.starts_with('/') { "file://" } else { "" };
+            let uri = format!("{scheme}{}", utf8_percent_encode(place.file.trim_start_matches("./"), PATH));
             json!({"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": place.line}}})
         });
         json!({
@@ -35,11 +37,14 @@ pub fn sarif(findings: &[Finding]) -> String {
             "locations": locations.collect::<Vec<_>>(),
         })
     });
+    let notifications: Vec<_> =
+        errors.iter().map(|error| json!({"level": "error", "message": {"text": error.to_string()}})).collect();
+    let invocation = json!({"executionSuccessful": errors.is_empty(), "toolExecutionNotifications": notifications});
     let driver =
         json!({"name": "sliceguard", "version": env!("CARGO_PKG_VERSION"), "rules": rules.collect::<Vec<_>>()});
     pretty(&json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
-        "runs": [{"tool": {"driver": driver}, "results": results.collect::<Vec<_>>()}],
+        "runs": [{"tool": {"driver": driver}, "invocations": [invocation], "results": results.collect::<Vec<_>>()}],
     }))
 }

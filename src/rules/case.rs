@@ -137,13 +137,24 @@ impl<'a> Case<'a> {
         format!("kubectl -n {}", word(&self.after.stored.namespace))
     }
 
-    /// The command that makes slices of the stored Endpoints.
-    pub fn convert_command(&self) -> String {
-        format!(
-            "{} get endpoints {} -o yaml | sliceguard convert - | kubectl apply -f -",
-            self.kubectl(),
-            word(self.name())
-        )
+    /// How to get slices for the stored Endpoints.
+    pub fn how_to_write_slices(&self) -> String {
+        match self.before.stored.endpoints.as_deref() {
+            // `convert` leaves both of these alone.
+            Some(Endpoints { lock: Some(_), .. }) => "have the program that holds this lock write slices first".into(),
+            Some(Endpoints { by_controller: true, .. }) => "write a slice for today's backends first".into(),
+            _ => format!(
+                "create the slices first: {} get endpoints {} -o yaml | sliceguard convert - | kubectl apply -f -",
+                self.kubectl(),
+                word(self.name())
+            ),
+        }
+    }
+
+    /// Whether a hand-written slice arrives beside a mirror. The safe way off Endpoints leads through this state, the
+    /// slice first and the label second, and the slice is then as good or bad as the Endpoints were.
+    pub fn is_replacing_mirror(&self) -> bool {
+        self.before.has_mirror() && self.written_slices().any(|(_, new)| new.is_hand_written())
     }
 
     pub fn skip_mirror_command(&self) -> String {

@@ -1,6 +1,6 @@
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::word;
-use crate::model::{Action, Basis, Finding, Kind, Manager, RuleId, Slice};
+use crate::model::{Action, Basis, Finding, Kind, Manager, RuleId, Write};
 
 pub const RULE: Rule = Rule {
     default: Action::Deny,
@@ -12,11 +12,12 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(case: &Case<'_>) -> Vec<Finding> {
-    let updates = case.writes.iter().filter_map(|write| write.slice()).filter_map(|(old, new)| Some((old?, new)));
-    updates.filter(|(old, _)| old.manager.is_built_in()).filter_map(|(old, new)| judge(case, old, new)).collect()
+    case.writes.iter().filter_map(|write| judge(case, write)).collect()
 }
 
-fn judge(case: &Case<'_>, old: &Slice, new: &Slice) -> Option<Finding> {
+fn judge(case: &Case<'_>, write: &Write) -> Option<Finding> {
+    let (old, new) = write.slice()?;
+    let old = old.filter(|old| old.manager.is_built_in())?;
     let finding = |message: String, fix: String| {
         case.finding(RuleId::ControllerOwned, Kind::EndpointSlice, &new.meta.name, message, fix)
     };
@@ -32,11 +33,10 @@ fn judge(case: &Case<'_>, old: &Slice, new: &Slice) -> Option<Finding> {
     if let Some(message) = taken {
         return Some(finding(
             message,
-            "leave it as it is, and create a new slice with a managed-by value of your own".into(),
+            "leave it as it is, and for other addresses create a new slice with a managed-by value of your own".into(),
         ));
     }
-    let edited = old.detail != new.detail || old.backends != new.backends || old.ports != new.ports;
-    (edited && case.before.runs(old)).then(|| {
+    (write.changes_backends() && case.before.runs(old)).then(|| {
         let fix = if *manager == Manager::Mirror {
             format!("change the Endpoints instead: {} edit endpoints {}", case.kubectl(), word(case.name()))
         } else {

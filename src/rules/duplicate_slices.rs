@@ -1,9 +1,10 @@
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use super::orphaned_slice::KEEP_THE_SELECTOR;
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::shown;
-use crate::model::{Action, Basis, Finding, Kind, Manager, RuleId, Slice};
+use crate::model::{Action, Basis, Finding, Kind, Manager, RuleId, SkipMirror, Slice};
 
 pub const RULE: Rule = Rule {
     default: Action::Warn,
@@ -33,10 +34,11 @@ fn beside_mirror(case: &Case<'_>) -> Option<Finding> {
     if let Some(slice) = case.after.hand_written().next() {
         let message = split(&format!("slice {} ({})", shown(&slice.meta.name), slice.addresses()));
         let fix = format!("once slices list every backend, end the mirror: {}", case.skip_mirror_command());
-        // The safe way off Endpoints leads through this state: the slice first, the label second.
-        let on_the_way = case.written_slices().any(|(_, new)| new.is_hand_written());
+        let is_meant = case.after.mirrored().is_some_and(|endpoints| endpoints.skip_mirror == SkipMirror::False);
         let instead = "create the Endpoints with the label endpointslice.kubernetes.io/skip-mirror=true, or label the stored ones first";
-        return Some(finding(case, message, fix).advisory_if(on_the_way).if_refused(instead));
+        return Some(
+            finding(case, message, fix).advisory_if(is_meant || case.is_replacing_mirror()).if_refused(instead),
+        );
     }
     case.after.orphans().find(|slice| !slice.is_empty())?;
     Some(finding(case, split("an orphaned slice"), "delete the orphan").if_refused(KEEP_THE_SELECTOR))
@@ -49,6 +51,7 @@ fn listed_twice<'a>(case: &Case<'a>) -> Option<Finding> {
     let mut entries: Vec<_> =
         slices.iter().flat_map(|slice| slice.backends.iter().map(move |backend| (backend.ip, slice))).collect();
     entries.sort_by_key(|(ip, _)| *ip);
+    entries.dedup_by(|a, b| a.0 == b.0 && Arc::ptr_eq(a.1, b.1));
     let mut compared = HashSet::new();
     let mut clash = |a: &'a Slice, b: &'a Slice| {
         a.manager != b.manager && compared.insert((&a.meta.name, &b.meta.name)) && share_a_port(a, b)
@@ -70,7 +73,7 @@ fn listed_twice<'a>(case: &Case<'a>) -> Option<Finding> {
         } else {
             "list it in only one, or it keeps its traffic when one manager withdraws it"
         };
-        // Likewise, an orphan is replaced before it is deleted.
+        // An orphan is replaced before it is deleted.
         Some(finding(case, message, fix).advisory_if(has_orphan))
     })
 }

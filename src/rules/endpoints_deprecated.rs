@@ -1,5 +1,5 @@
 use super::{Case, Judges, Rule, Scope};
-use crate::model::{Action, Finding, Kind, Lock, RuleId};
+use crate::model::{Action, Finding, Kind, Lock, RuleId, SkipMirror};
 
 pub const RULE: Rule = Rule {
     default: Action::Warn,
@@ -21,6 +21,7 @@ fn check(case: &Case<'_>) -> Vec<Finding> {
             "move this leader lock to a Lease or a ConfigMap, in the settings of the program that holds it"
         }
         None if new.is_empty() => "have whatever fills these Endpoints write an EndpointSlice instead",
+        None if new.skip_mirror == SkipMirror::True => "delete these once slices serve and nothing reads them",
         None => "write an EndpointSlice instead: sliceguard convert FILE",
     };
     let message = "v1 Endpoints are being retired".into();

@@ -19,7 +19,11 @@ fn check(case: &Case<'_>) -> Vec<Finding> {
     let finding = |offer: &Offer<'_>| {
         let (what, fix) = skipped(case.service(), offer)?;
         let message = format!("in {} {}, kube-proxy skips {what}", offer.kind, shown(offer.name));
-        Some(case.finding(RuleId::IgnoredBackend, offer.kind, offer.name, message, fix).resting_on(Basis::Presence))
+        Some(
+            case.finding(RuleId::IgnoredBackend, offer.kind, offer.name, message, fix)
+                .resting_on(Basis::Presence)
+                .advisory_if(case.is_replacing_mirror()),
+        )
     };
     case.offers().iter().filter_map(finding).collect()
 }

@@ -13,7 +13,11 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(case: &Case<'_>) -> Vec<Finding> {
-    let (Some((_, new)), Some(service)) = (case.written_endpoints(), case.service()) else { return Vec::new() };
+    let starts_mirroring =
+        case.before.service().is_none_or(|service| service.has_selector) && case.written_service().is_some();
+    let heard_of =
+        case.after.stored.endpoints.as_deref().filter(|_| starts_mirroring || case.written_endpoints().is_some());
+    let (Some(new), Some(service)) = (heard_of, case.service()) else { return Vec::new() };
     let meant_to_serve = !service.has_selector && !new.is_empty() && new.skip_mirror != SkipMirror::True;
     let (message, fix) = match &case.after.mirror_loss {
         Some(MirrorLoss::OverCap(count)) => (

@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
 
 fn check(case: &Case<'_>) -> Vec<Finding> {
     // Some operators never set the label. They hear of it once, and not at every update.
-    let is_news = |old: Option<&Slice>| case.standing || old.is_none_or(|old| old.manager != Manager::Nobody);
+    let is_news = |old: Option<&Slice>| case.standing || old.is_none();
     let finding = |(_, new): (_, &Slice)| {
         let message = "other tools cannot tell who manages this slice".into();
         let fix = format!("label it {}=YOUR-NAME", keys::MANAGED_BY);

@@ -16,6 +16,6 @@ fn check(case: &Case<'_>) -> Vec<Finding> {
         return Vec::new();
     };
     let message = format!("the mirroring controller is off or stalled, so no slice carries {}", endpoints.addresses());
-    let fix = format!("write the slices yourself: {}", case.convert_command());
+    let fix = case.how_to_write_slices();
     vec![case.finding(RuleId::MissingMirror, Kind::Endpoints, case.name(), message, fix).resting_on(Basis::Absence)]
 }

@@ -14,14 +14,15 @@ fn check(case: &Case<'_>) -> Vec<Finding> {
     let claims = case
         .written_slices()
         .filter(|(old, new)| new.manager.is_built_in() && old.is_none_or(|old| old.manager != new.manager));
-    let finding = |(_, new): (_, &Slice)| {
+    let finding = |(old, new): (Option<&Slice>, &Slice)| {
         let effect = if new.manager == Manager::Mirror {
             "deletes or overwrites it"
         } else {
             "deletes it once the Service has a selector"
         };
         let message = format!("this slice claims to be managed by {}, which {effect}", new.manager);
-        let fix = format!("set {} to a name of your own", keys::MANAGED_BY);
+        let value = if old.is_some_and(|old| old.manager.is_built_in()) { "what it was" } else { "a name of your own" };
+        let fix = format!("set {} to {value}", keys::MANAGED_BY);
         case.finding(RuleId::ReservedManager, Kind::EndpointSlice, &new.meta.name, message, fix)
     };
     claims.map(finding).collect()

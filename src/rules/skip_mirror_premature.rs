@@ -23,7 +23,7 @@ fn check(case: &Case<'_>) -> Vec<Finding> {
         return Vec::new();
     }
     let message = format!("skip-mirror deletes the mirror, and no other slice serves {}", listed(lost));
-    let fix = format!("create the slices first: {}", case.convert_command());
+    let fix = case.how_to_write_slices();
     vec![
         case.finding(RuleId::SkipMirrorPremature, Kind::Endpoints, &new.meta.name, message, fix)
             .resting_on(Basis::Absence),

@@ -22,7 +22,7 @@ fn check(case: &Case<'_>) -> Vec<Finding> {
         Reads::Endpoints if in_slices && !in_endpoints => {
             ("Endpoints", "until the cluster runs 1.34, keep Endpoints with the same addresses".into())
         }
-        Reads::Slices if in_endpoints && !in_slices => ("slices", format!("create them: {}", case.convert_command())),
+        Reads::Slices if in_endpoints && !in_slices => ("slices", case.how_to_write_slices()),
         Reads::Endpoints | Reads::Slices => return Vec::new(),
     };
     let message = format!(

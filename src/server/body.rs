@@ -12,26 +12,23 @@ pub const MOST_BYTES: usize = 16 << 20;
 /// An ordinary review is smaller, and never waits for or is refused by the budget.
 const FREE_BYTES: usize = 32 << 10;
 const BUDGET_BYTES: usize = 48 << 20;
-/// Reading a body this large takes long enough to hold up other reviews.
-const HEAVY_BYTES: usize = 256 << 10;
 const READ_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
 pub struct Budget {
     bytes: Semaphore,
-    heavy_work: Semaphore,
 }
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { bytes: Semaphore::new(BUDGET_BYTES), heavy_work: Semaphore::new(1) }
+        Self { bytes: Semaphore::new(BUDGET_BYTES) }
     }
 }
 
 /// A body, with its share of the budget.
 #[derive(Debug, Default)]
 pub struct Received<'a> {
-    bytes: Vec<u8>,
+    pub bytes: Vec<u8>,
     share: Option<SemaphorePermit<'a>>,
 }
 
@@ -74,15 +71,5 @@ impl Budget {
         }
         received.bytes.reserve(bytes - received.bytes.len());
         Ok(())
-    }
-
-    /// Heavy bodies are read one at a time, while another thread takes over this one's other reviews.
-    pub async fn parse<T>(&self, received: &mut Received<'_>, parse: impl FnOnce(&[u8]) -> T) -> T {
-        let bytes = std::mem::take(&mut received.bytes);
-        if bytes.len() < HEAVY_BYTES {
-            return parse(&bytes);
-        }
-        let _turn = self.heavy_work.acquire().await;
-        tokio::task::block_in_place(|| parse(&bytes))
     }
 }

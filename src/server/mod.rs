@@ -2,6 +2,7 @@
 
 mod admin;
 mod body;
+mod lane;
 mod listener;
 mod review;
 mod webhook;
@@ -44,6 +45,7 @@ struct App {
     identity: Arc<Identity>,
     metrics: Metrics,
     bodies: body::Budget,
+    lane: lane::Lane,
     stopping: AtomicBool,
 }
 
@@ -67,6 +69,7 @@ pub async fn run(settings: Settings, config: Config, cluster: Cluster) -> anyhow
         identity,
         metrics: Metrics::default(),
         bodies: body::Budget::default(),
+        lane: lane::Lane::default(),
         stopping: AtomicBool::new(false),
     });
     let stop = {

@@ -3,12 +3,15 @@
 use super::App;
 use crate::admission::{Operation, Response, Review, Subject};
 use crate::config::is_control_plane;
-use crate::engine::{Engine, Request, Unchecked, Verdict};
+use crate::engine::{Docket, Request, Unchecked, Verdict};
 use crate::forecast::Forecast;
 use crate::index::Index;
 use crate::metrics::{LiveRead, Outcome, Webhook};
-use crate::model::{Kind, Mode};
+use crate::model::{Group, Kind, Mode};
 use crate::mutate::{self, Change};
+
+/// Judging more addresses and ports than this can take long enough to hold up other reviews.
+const HEAVY_SIZE: usize = 5000;
 
 #[derive(Debug)]
 pub struct Answer {
@@ -45,10 +48,6 @@ impl App {
         }
     }
 
-    fn engine<'a>(&'a self, index: &'a Index) -> Engine<'a> {
-        Engine { config: &self.config, index }
-    }
-
     async fn validate(&self, review: &Review, mode: Mode) -> Answer {
         let answer = match &review.subject {
             _ if mode == Mode::Off => Answer::allow(review, Outcome::Exempt),
@@ -79,18 +78,26 @@ impl App {
         if !self.cache.in_contact() {
             return Err(Unchecked::NoContact);
         }
-        let cached = self.engine(&self.cache.index()).review(request, mode)?;
+        let docket = request.docket(&self.cache.index())?;
+        let cached = self.judge(request, docket, mode).await?;
         if !cached.needs_confirming() {
             return Ok(cached);
         }
         match self.read_live(request).await {
-            Some(live) => self.engine(&live).review(request, mode),
+            Some(live) => self.judge(request, request.docket(&live)?, mode).await,
             None => Ok(cached.unconfirmed()),
         }
     }
 
+    async fn judge(&self, request: &Request, docket: Docket<'_>, mode: Mode) -> Result<Verdict, Unchecked> {
+        self.lane
+            .run(docket.size() > HEAVY_SIZE, || request.verdict(docket, &self.config, mode))
+            .await
+            .ok_or(Unchecked::Busy)
+    }
+
     async fn read_live(&self, request: &Request) -> Option<Index> {
-        let names = self.engine(&self.cache.index()).related(&request.namespace, &request.write);
+        let names = request.related(&self.cache.index());
         let read = self.live.read(&request.namespace, &names).await;
         self.metrics.live_read(read.as_ref().err().copied().unwrap_or(LiveRead::Confirmed));
         read.ok()
@@ -103,17 +110,24 @@ impl App {
             // The validating webhook is the one to say that an object cannot be read.
             return Answer::allow(review, Outcome::Exempt);
         };
-        let changes_over = |index: Option<&Index>| {
-            let index = index.filter(|index| self.engine(index).can_read(request).is_ok());
-            let name = request.write.object().service_name().map_or("", |name| name);
-            let group = index.map(|index| Forecast::of(index.group(&request.namespace, name)));
+        let name = request.write.object().service_name().map_or("", |name| name);
+        let group_in = |index: &Index| {
+            (!index.is_unreadable(&request.namespace, name)).then(|| index.group(&request.namespace, name))
+        };
+        let changes_over = async |group: Option<Group>| {
             let settings = mode.speaks().then_some(&self.config.mutation);
-            mutate::changes(settings, group.as_ref(), &request.write, field_manager.as_deref())
+            let decide = |group: Option<Group>| {
+                mutate::changes(settings, group.map(Forecast::of).as_ref(), &request.write, field_manager.as_deref())
+            };
+            let size = group.iter().flat_map(Group::objects).map(|object| object.size()).sum::<usize>()
+                + request.write.object().size();
+            self.lane.run(size > HEAVY_SIZE, || decide(group)).await.unwrap_or_else(|| decide(None))
         };
         let in_contact = self.cache.in_contact();
-        let mut changes = changes_over(in_contact.then(|| self.cache.index()).as_deref());
+        let cached = in_contact.then(|| group_in(&self.cache.index())).flatten();
+        let mut changes = changes_over(cached).await;
         if in_contact && changes.iter().any(Change::needs_confirming) {
-            changes = changes_over(self.read_live(request).await.as_ref());
+            changes = changes_over(self.read_live(request).await.as_ref().and_then(group_in)).await;
         }
         if changes.is_empty() {
             return Answer::allow(review, Outcome::Allowed);

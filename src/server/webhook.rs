@@ -21,6 +21,9 @@ use crate::engine::Unchecked;
 use crate::metrics::{Metrics, Outcome, Rejection, Webhook};
 use crate::model::Mode;
 
+/// Reading a larger body takes long enough to hold up other reviews.
+const HEAVY_BYTES: usize = 256 << 10;
+
 pub fn routes(app: Arc<App>) -> Router {
     let route = |webhook: Webhook| {
         post(move |State(app): State<Arc<App>>, body: Body| async move { handle(&app, webhook, body).await })
@@ -47,13 +50,12 @@ async fn handle(app: &App, webhook: Webhook, body: Body) -> Response {
 }
 
 async fn answer(app: &App, webhook: Webhook, body: Body) -> Result<Response, (Rejection, String)> {
-    let mut received = app.bodies.receive(body).await.map_err(|rejection| (rejection, explain(rejection)))?;
+    let mut received = app.bodies.receive(body).await.map_err(explain)?;
     let started = Instant::now();
-    let review = app
-        .bodies
-        .parse(&mut received, Review::parse)
-        .await
-        .map_err(|error| (Rejection::Malformed, error.to_string()))?;
+    let bytes = std::mem::take(&mut received.bytes);
+    let parsed = app.lane.run(bytes.len() > HEAVY_BYTES, move || Review::parse(&bytes)).await;
+    let review =
+        parsed.ok_or_else(|| explain(Rejection::Busy))?.map_err(|error| (Rejection::Malformed, error.to_string()))?;
     let mode = app.mode(&review);
     let answer = guarded(&app.metrics, &review, mode, app.answer(webhook, &review, mode)).await;
     let kind = review.kind.map_or("other", Into::into);
@@ -63,13 +65,14 @@ async fn answer(app: &App, webhook: Webhook, body: Body) -> Result<Response, (Re
         .into_response())
 }
 
-fn explain(rejection: Rejection) -> String {
-    match rejection {
+fn explain(rejection: Rejection) -> (Rejection, String) {
+    let why = match rejection {
         Rejection::Malformed => "the body was cut short".into(),
         Rejection::TooLarge => format!("the body is larger than {} MiB", MOST_BYTES >> 20),
         Rejection::Busy => "too many large reviews are under way".into(),
         Rejection::Slow => "the body took too long to arrive".into(),
-    }
+    };
+    (rejection, why)
 }
 
 /// A bug in a rule costs that write its check, and nothing more.

@@ -99,29 +99,32 @@ impl Managed {
         }
         let same_bundle = memory.material.replace(wanted.clone()).is_some_and(|last| last.bundle == wanted.bundle);
         let since = memory.injected.take().filter(|_| same_bundle);
-        let patched = self.inject(cluster, &wanted.bundle).await?;
-        memory.injected = Some(since.filter(|_| !patched).unwrap_or_else(Instant::now));
-        identity.load(&wanted.serving)
+        // The bundle comes first, but a replica that cannot inject it still serves: another may have.
+        let patched = self.inject(cluster, &wanted.bundle).await;
+        identity.load(&wanted.serving)?;
+        memory.injected = Some(if patched? { None } else { since }.unwrap_or_else(Instant::now));
+        Ok(())
     }
 
-    /// Says whether any configuration lacked the bundle. One that does not exist yet will wake us when it does.
+    /// Says whether any configuration lacked the bundle.
     async fn inject(&self, cluster: &Cluster, bundle: &[u8]) -> Result<bool, cluster::Error> {
         let bundle = BASE64_STANDARD.encode(bundle);
-        let mut patched = false;
-        for query in &self.configurations {
-            let Some(configuration) = cluster.get::<Value>(query).await? else { continue };
-            let webhooks = configuration["webhooks"].as_array().map(Vec::as_slice).unwrap_or_default();
-            if webhooks.iter().any(|webhook| webhook["clientConfig"]["caBundle"] != bundle) {
-                let webhooks: Vec<_> = webhooks
-                    .iter()
-                    .map(|webhook| json!({"name": webhook["name"], "clientConfig": {"caBundle": bundle}}))
-                    .collect();
-                let version = &configuration["metadata"]["resourceVersion"];
-                cluster.patch(query, &json!({"metadata": {"resourceVersion": version}, "webhooks": webhooks})).await?;
-                tracing::info!("put the CA bundle in {query}");
-                patched = true;
-            }
-        }
-        Ok(patched)
+        let outcomes = join_all(self.configurations.iter().map(|query| inject_into(cluster, query, &bundle))).await;
+        outcomes.into_iter().try_fold(false, |any, patched| Ok(patched? || any))
     }
+}
+
+/// A configuration that does not exist yet will wake us when it does.
+async fn inject_into(cluster: &Cluster, query: &Query, bundle: &str) -> Result<bool, cluster::Error> {
+    let configuration = cluster.get::<Value>(query).await?.unwrap_or_default();
+    let webhooks = configuration["webhooks"].as_array().map(Vec::as_slice).unwrap_or_default();
+    if webhooks.iter().all(|webhook| webhook["clientConfig"]["caBundle"] == bundle) {
+        return Ok(false);
+    }
+    let webhooks: Vec<_> =
+        webhooks.iter().map(|webhook| json!({"name": webhook["name"], "clientConfig": {"caBundle": bundle}})).collect();
+    let version = &configuration["metadata"]["resourceVersion"];
+    cluster.patch(query, &json!({"metadata": {"resourceVersion": version}, "webhooks": webhooks})).await?;
+    tracing::info!("put the CA bundle in {query}");
+    Ok(true)
 }

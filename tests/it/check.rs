@@ -166,3 +166,25 @@ fn it_completes_in_bash_and_works_as_a_kubectl_plugin() {
     let plugin = r#"mkdir plugins && ln -s "$(command -v sliceguard)" plugins/kubectl-sliceguard && PATH=$PWD/plugins:$PATH kubectl sliceguard --help"#;
     assert!(plane().shell("admin", plugin).ok().stdout.contains("Usage: kubectl sliceguard <COMMAND>"));
 }
+
+#[test]
+fn every_version_of_an_object_is_judged() {
+    let mut versions = [endpoints(&[A]).labelled(SKIP_MIRROR, "yes"), endpoints(&[A])];
+    for _ in 0..2 {
+        versions.reverse();
+        assert!(check(&[], &versions).exits(1).stderr.contains("note: Endpoints web differs between <stdin>:1 and"));
+    }
+    assert_eq!(check(&[], &[service(), service()]).exits(0).stderr, "");
+    assert!(
+        check(&[selector_service().with("metadata: {namespace: prod}")], &[service()]).stderr.contains("add -n prod")
+    );
+}
+
+#[test]
+fn an_unreadable_object_is_not_taken_for_a_missing_one() {
+    let after = [service(), endpoints(&[A]).labelled(SKIP_MIRROR, "true"), slice(&[A]).with("ports: [{port: http}]")];
+    assert_eq!(rules(&check(&[service(), endpoints(&[A])], &after).exits(2)), ["endpoints-deprecated"]);
+    let reported = |format: &str| sliceguard().args(["check", "-", "-o", format]).feed(manifest(&after)).exits(2);
+    assert!(reported("github").stdout.starts_with("::error file=<stdin>,line="));
+    assert_eq!(reported("sarif").json()["runs"][0]["invocations"][0]["executionSuccessful"], false);
+}

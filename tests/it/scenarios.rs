@@ -4,7 +4,7 @@ use lab::objects::{self, Object};
 use lab::{Reply, Run};
 use serde_json::Value;
 
-use crate::steps::{disagreement, play, within};
+use crate::steps::{Call, disagreement, within};
 use crate::support::{guard, plane, set};
 
 #[test]
@@ -21,14 +21,17 @@ fn verdicts_forecasts_and_audits_agree_with_the_real_controllers() {
     for turn in 0..scenarios.values().map(|scenario| scenario["given"].items().len()).max().unwrap() {
         for (name, step) in scenarios.iter().filter_map(|(name, scenario)| Some((name, scenario["given"].get(turn)?))) {
             for namespace in namespaces(name) {
-                play(&plane.admin, &namespace, &within(&stored, &namespace), step).unwrap().reply.ok();
+                Call::of(step, &namespace, &within(&stored, &namespace)).unwrap().send(&plane.admin, &namespace).ok();
             }
         }
         stored = plane.settle("s-");
     }
     let writer = plane.client("writer");
     let write = |namespace: String, scenario: &Value| {
-        play(&writer, &namespace, &within(&stored, &namespace), &scenario["write"]).unwrap()
+        let stored = within(&stored, &namespace);
+        let call = Call::of(&scenario["write"], &namespace, &stored).unwrap();
+        let reply = call.send(&writer, &namespace);
+        ((reply.status < 300).then(|| call.forecast(&stored, &reply, Value::clone)), reply)
     };
     let played: Vec<_> =
         scenarios.iter().map(|(name, scenario)| namespaces(name).map(|namespace| write(namespace, scenario))).collect();
@@ -36,10 +39,10 @@ fn verdicts_forecasts_and_audits_agree_with_the_real_controllers() {
     let audit = plane.shell("admin", "sliceguard audit -A -o json --fail-on never").ok().json();
 
     let mut faults = Vec::new();
-    for ((name, scenario), [guarded, raw]) in scenarios.iter().zip(&played) {
+    for ((name, scenario), [(_, reply), (forecast, _)]) in scenarios.iter().zip(&played) {
         let [_, namespace] = namespaces(name);
         let settled = within(&settled, &namespace);
-        let (serving, forecast) = (objects::serving(&settled, "web"), raw.forecast.as_ref().unwrap());
+        let (serving, forecast) = (objects::serving(&settled, "web"), forecast.as_ref().unwrap());
         let audited = set(audit["findings"]
             .items()
             .iter()
@@ -48,7 +51,7 @@ fn verdicts_forecasts_and_audits_agree_with_the_real_controllers() {
         // 1.30 leaves an edit to a mirror in place until the next change to the Endpoints.
         let varies = name == "mirror-slice-repointed" && plane.version() == "1.30";
         let found = [
-            wrong_verdict(scenario, &guarded.reply),
+            wrong_verdict(scenario, reply),
             (serving != set(scenario["settles"].items()) && !varies).then(|| format!("settled as {serving:?}")),
             disagreement(forecast, &settled).filter(|_| !varies),
             (audited != set(scenario["audit"].items())).then(|| format!("audit reports {audited:?}")),

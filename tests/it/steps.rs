@@ -6,37 +6,70 @@ use lab::objects::{self, Object};
 use lab::{Client, Reply};
 use serde_json::{Value, json};
 
-pub struct Played {
-    pub reply: Reply,
-    /// `None` if the API server refused the write.
-    pub forecast: Option<Value>,
+/// A step, as a request.
+pub struct Call {
+    method: &'static str,
+    path: String,
+    body: Value,
+    pub old: Option<Value>,
 }
 
-/// `stored` are the namespace's objects. Gives `None` if the step names one that is not there.
-pub fn play(client: &Client, namespace: &str, stored: &[Value], step: &Value) -> Option<Played> {
-    let change = filled(stored, step.get("with").unwrap_or(&json!({})))?;
-    let (reply, old) = if let Some(name) = step["create"].as_str() {
-        let mut object = objects::base(name).unwrap();
-        json_patch::merge(&mut object, &change);
-        (client.create(namespace, &object), None)
-    } else {
+impl Call {
+    /// `stored` are the namespace's objects. Gives `None` if the step names one that is not there.
+    pub fn of(step: &Value, namespace: &str, stored: &[Value]) -> Option<Self> {
+        let change = filled(stored, step.get("with").unwrap_or(&json!({})))?;
+        if let Some(name) = step["create"].as_str() {
+            let mut body = objects::base(name).unwrap();
+            json_patch::merge(&mut body, &change);
+            return Some(Self {
+                method: "POST",
+                path: objects::collection(body["kind"].as_str().unwrap(), namespace),
+                body,
+                old: None,
+            });
+        }
         let (method, name) =
             step["patch"].as_str().map_or_else(|| ("DELETE", step["delete"].as_str().unwrap()), |name| ("PATCH", name));
         let old = target(stored, name)?;
-        (client.call(method, &objects::path(namespace, &old), &change), Some(old))
-    };
-    let forecast = (reply.status < 300).then(|| {
-        let is_watched = |object: &&Value| object["kind"] != "Pod";
-        let new = Some(&reply.body).filter(|_| step["delete"].is_null());
+        let subresource = if change["status"].is_object() { "/status" } else { "" };
+        Some(Self { method, path: objects::path(namespace, &old) + subresource, body: change, old: Some(old) })
+    }
+
+    pub fn send(&self, client: &Client, namespace: &str) -> Reply {
+        if self.method == "POST" {
+            client.create(namespace, &self.body)
+        } else {
+            client.call(self.method, &self.path, &self.body)
+        }
+    }
+
+    pub fn dry_run(&self, client: &Client) -> Reply {
+        // A delete reads its options from the body alone.
+        let body = if self.method == "DELETE" { self.body.clone().with("dryRun: [All]") } else { self.body.clone() };
+        client.call(self.method, &format!("{}?dryRun=All", self.path), &body)
+    }
+
+    pub fn is_about_a_pod(&self) -> bool {
+        self.path.contains("/pods")
+    }
+
+    pub fn new_object<'a>(&self, reply: &'a Reply) -> Option<&'a Value> {
+        (self.method != "DELETE").then_some(&reply.body)
+    }
+
+    /// `distort` stands between each object and the forecast, to break that on purpose.
+    pub fn forecast(&self, stored: &[Value], reply: &Reply, distort: fn(&Value) -> Value) -> Value {
+        let [old, new] = [self.old.as_ref(), self.new_object(reply)]
+            .map(|object| object.filter(|_| !self.is_about_a_pod()).map(distort));
+        let stored: Vec<_> = stored.iter().map(distort).collect();
         sliceguard::test_hooks::forecast(
-            stored,
+            &stored,
             "web",
-            old.as_ref().filter(is_watched),
-            new.filter(is_watched),
-            change["propagationPolicy"] == "Orphan",
+            old.as_ref(),
+            new.as_ref(),
+            self.body["propagationPolicy"] == "Orphan",
         )
-    });
-    Some(Played { reply, forecast })
+    }
 }
 
 fn target(stored: &[Value], name: &str) -> Option<Value> {

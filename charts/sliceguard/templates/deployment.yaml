@@ -55,9 +55,8 @@ spec:
             - --tls-name={{ include "sliceguard.host" . }}
             - --tls-lifetime={{ $tls.lifetime }}
             - --validating-configuration={{ $name }}
-            {{- if .Values.mutation.enabled }}
+            {{- /* Even with mutation off, so that running pods inject the bundle as soon as it is turned on. */}}
             - --mutating-configuration={{ $name }}
-            {{- end }}
             {{- else }}
             - --tls-cert=/etc/sliceguard/tls/tls.crt
             - --tls-key=/etc/sliceguard/tls/tls.key

@@ -20,7 +20,7 @@ rules:
     verbs: [get, list, watch]
   {{- if $selfManaged }}
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [validatingwebhookconfigurations{{ if .Values.mutation.enabled }}, mutatingwebhookconfigurations{{ end }}]
+    resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     resourceNames: [{{ $name | quote }}]
     verbs: [get, list, watch, patch]
   {{- end }}

@@ -42,6 +42,8 @@ pub struct Metadata {
     #[serde(deserialize_with = "or_default")]
     pub resource_version: Text,
     uid: Option<Text>,
+    #[serde(deserialize_with = "or_default")]
+    pub finalizers: Vec<Text>,
     /// A JSON patch has to know whether the map is there.
     pub labels: Option<Labels>,
     pub annotations: Option<Labels>,

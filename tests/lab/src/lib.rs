@@ -8,6 +8,7 @@ mod kubelet;
 mod network;
 pub mod objects;
 mod process;
+mod proxy;
 mod tools;
 mod webhook;
 
@@ -18,6 +19,7 @@ pub use control_plane::{ControlPlane, Options};
 pub use kubelet::Kubelet;
 pub use network::{Backend, NODE_IP, Traffic, fetch, isolated};
 pub use process::{Folder, Output, Process, Run, free_port};
+pub use proxy::{Fate, Proxy};
 pub use tools::{repository, tool};
 pub use webhook::Webhook;
 

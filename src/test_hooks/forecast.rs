@@ -1,4 +1,4 @@
-//! What the project's own tests and fuzz targets reach for. It is in no release build, and is no interface.
+//! The forecast, in a form that can be held against a real cluster.
 
 use serde::Deserialize as _;
 use serde_json::{Value, json};
@@ -7,7 +7,7 @@ use crate::forecast::Forecast;
 use crate::index::Index;
 use crate::model::{Kind, Manager, Version, Write, wire};
 
-fn version(object: &Value) -> Version {
+pub(super) fn version(object: &Value) -> Version {
     let kind: Kind = object["kind"].as_str().and_then(|kind| kind.parse().ok()).expect("a Service, Endpoints or slice");
     wire::Object::deserialize(object)
         .expect("a readable object")

@@ -1,0 +1,83 @@
+//! What the commands that write would do, as values.
+//!
+//! A planner looks at one group and lists every step that is left. Whoever acts takes only the first step, reads the
+//! group again and asks again. So a run that was killed, and an object that changed under us, need no code of their own.
+
+mod cleanup;
+mod migrate;
+pub mod readiness;
+mod repair;
+mod snapshot;
+mod writers;
+
+use std::fmt;
+
+use serde_json::Value;
+
+pub use self::cleanup::{cleanup, needs_cleanup};
+pub use self::migrate::{Migration, is_migratable};
+pub use self::repair::{needs_repair, repair};
+pub use self::snapshot::{Snapshot, Whole};
+use crate::model::text::shown;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Step {
+    CreateSlice(Whole),
+    UpdateSlice {
+        stored: Whole,
+        patch: Value,
+    },
+    SetSkipMirror {
+        stored: Whole,
+        value: bool,
+    },
+    Delete(Whole),
+    /// Something that a controller will do, such as `the mirror to go`.
+    Await(&'static str),
+}
+
+impl Step {
+    /// The stored object that the step changes or deletes.
+    pub fn overwrites(&self) -> Option<&Whole> {
+        match self {
+            Self::UpdateSlice { stored, .. } | Self::SetSkipMirror { stored, .. } | Self::Delete(stored) => {
+                Some(stored)
+            }
+            Self::CreateSlice(_) | Self::Await(_) => None,
+        }
+    }
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::CreateSlice(slice) => write!(f, "create {slice}"),
+            Self::UpdateSlice { stored, .. } => {
+                write!(f, "update EndpointSlice {} to follow the Endpoints", shown(stored.name()))
+            }
+            Self::SetSkipMirror { stored, value } => {
+                write!(f, "label Endpoints {} skip-mirror={value}", shown(stored.name()))
+            }
+            Self::Delete(stored) => write!(f, "delete {stored}"),
+            Self::Await(what) => write!(f, "wait for {what}"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Plan {
+    pub steps: Vec<Step>,
+    /// Why the job is not finished even after these steps, and what to do about that.
+    pub undone: Option<String>,
+    /// What the user still has to know once it is.
+    pub note: Option<String>,
+}
+
+impl Plan {
+    fn skip(reason: impl Into<String>) -> Self {
+        Self { undone: Some(reason.into()), ..Self::default() }
+    }
+}
+
+#[cfg(test)]
+mod tests;

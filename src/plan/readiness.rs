@@ -1,0 +1,246 @@
+//! Whether the Endpoints controller and the mirroring controller can be switched off.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding};
+use serde::Serialize;
+
+use super::Snapshot;
+use crate::auditlog::Reader;
+use crate::config::is_control_plane;
+use crate::engine::ApiBackends;
+use crate::forecast::Forecast;
+use crate::index::Index;
+use crate::model::text::shown;
+use crate::model::{Manager, Text};
+use crate::rules::Reads;
+
+/// The API server serves `services/proxy` from Endpoints up to this version.
+const LAST_MINOR_PROXYING_BY_ENDPOINTS: u32 = 36;
+
+/// What reads a Service's backends from inside the cluster's own configuration.
+#[derive(Debug, Default)]
+pub struct Dependents {
+    pub api_backends: ApiBackends,
+    /// The namespace and name of Endpoints, to the name of a volume.
+    pub gluster: HashMap<(Text, Text), String>,
+}
+
+impl Dependents {
+    pub fn needing_endpoints(&self, namespace: &str, name: &str) -> Option<String> {
+        let key = (namespace.into(), name.into());
+        let api = self.api_backends.get(&key).filter(|backend| backend.reads == Reads::Endpoints);
+        let api = api.map(|backend| format!("the API server, to call {},", shown(&backend.caller)));
+        api.or_else(|| self.gluster.get(&key).map(|volume| format!("Gluster volume {}", shown(volume))))
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Rbac {
+    pub cluster_roles: Vec<ClusterRole>,
+    pub cluster_bindings: Vec<ClusterRoleBinding>,
+    pub roles: Vec<Role>,
+    pub bindings: Vec<RoleBinding>,
+}
+
+#[derive(Debug)]
+pub struct Facts<'a> {
+    pub server_version: &'a str,
+    pub server_minor: u32,
+    pub index: &'a Index,
+    /// The groups whose Endpoints are mirrored, read whole.
+    pub mirrored: &'a [Snapshot],
+    pub dependents: &'a Dependents,
+    /// `None` if we may not read it.
+    pub rbac: Option<&'a Rbac>,
+    /// `None` with no audit log.
+    pub readers: Option<Vec<Reader>>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Readiness {
+    pub ready: bool,
+    pub server_version: String,
+    pub endpoints_controller: Answer,
+    pub mirroring_controller: Answer,
+    /// The busiest first.
+    pub readers: Option<Vec<Reader>>,
+    /// Subjects that may read Endpoints but not slices. Leave to read is not use, so they stand in nobody's way.
+    pub rbac_subjects: Option<Vec<String>>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Answer {
+    pub ready: bool,
+    pub blockers: Vec<Blocker>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Blocker {
+    pub reason: Reason,
+    /// Empty for a reader.
+    pub namespace: Text,
+    /// Of the Service, or of the reader.
+    pub name: Text,
+    pub message: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub writers: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reason {
+    DependsOnMirror,
+    NoSlices,
+    ApiBackend,
+    GlusterVolume,
+    Reader,
+}
+
+pub fn assess(facts: Facts<'_>) -> Readiness {
+    let (mut endpoints_blockers, mut notes) = (Vec::new(), Vec::new());
+    for group in facts.index.namespaces().into_iter().flat_map(|namespace| facts.index.groups(namespace)) {
+        endpoints_blockers.extend(needs_endpoints_controller(&Forecast::of(group), facts.dependents, &mut notes));
+    }
+    let selects_pods = |(namespace, name): &(Text, Text)| {
+        facts.index.service(namespace, name).is_some_and(|service| service.has_selector)
+    };
+    let affected = facts
+        .readers
+        .iter()
+        .flatten()
+        .filter(|reader| reader.named.as_ref().is_none_or(|named| named.iter().any(selects_pods)));
+    endpoints_blockers.extend(affected.map(|reader| Blocker {
+        reason: Reason::Reader,
+        namespace: Text::default(),
+        name: reader.user.as_str().into(),
+        message: format!("reads Endpoints (as {}), which would go stale", shown(&reader.agent)),
+        writers: Vec::new(),
+    }));
+    if facts.server_minor <= LAST_MINOR_PROXYING_BY_ENDPOINTS {
+        notes.push(
+            "This API server serves services/proxy from Endpoints, so that stops working for Services with a selector."
+                .into(),
+        );
+    }
+    let mirror_blockers =
+        facts.mirrored.iter().filter_map(|snapshot| needs_mirror(snapshot, facts.dependents)).collect();
+    let [endpoints_controller, mirroring_controller] =
+        [endpoints_blockers, mirror_blockers].map(|blockers| Answer { ready: blockers.is_empty(), blockers });
+    Readiness {
+        ready: endpoints_controller.ready && mirroring_controller.ready,
+        server_version: facts.server_version.into(),
+        endpoints_controller,
+        mirroring_controller,
+        readers: facts.readers,
+        rbac_subjects: facts.rbac.map(Rbac::reading_only_endpoints),
+        notes,
+    }
+}
+
+fn blocker(forecast: &Forecast, reason: Reason, message: String) -> Blocker {
+    Blocker {
+        reason,
+        namespace: forecast.stored.namespace.clone(),
+        name: forecast.stored.name.clone(),
+        message,
+        writers: Vec::new(),
+    }
+}
+
+fn needs_endpoints_controller(forecast: &Forecast, dependents: &Dependents, notes: &mut Vec<String>) -> Vec<Blocker> {
+    let group = &forecast.stored;
+    let needed_by = dependents.needing_endpoints(&group.namespace, &group.name);
+    if !group.selects_pods() {
+        notes.extend(needed_by.map(|reader| {
+            format!("Keep the Endpoints {}/{}: {reader} reads them.", shown(&group.namespace), shown(&group.name))
+        }));
+        return Vec::new();
+    }
+    let has_slice = group.slices.iter().any(|slice| slice.manager == Manager::Controller);
+    let no_slices = (!has_slice).then(|| {
+        blocker(
+            forecast,
+            Reason::NoSlices,
+            "has a selector but no slice: the EndpointSlice controller is off or stalled".into(),
+        )
+    });
+    let is_volume = dependents.gluster.contains_key(&(group.namespace.clone(), group.name.clone()));
+    let reason = if is_volume { Reason::GlusterVolume } else { Reason::ApiBackend };
+    no_slices
+        .into_iter()
+        .chain(needed_by.map(|reader| blocker(forecast, reason, format!("{reader} reads its Endpoints"))))
+        .collect()
+}
+
+fn needs_mirror(snapshot: &Snapshot, dependents: &Dependents) -> Option<Blocker> {
+    let (forecast, whole) = (&snapshot.forecast, snapshot.endpoints()?);
+    // Empty Endpoints need the mirror only if something is going to fill them.
+    forecast.mirrored().filter(|endpoints| !endpoints.is_empty() || whole.live_writer().is_some())?;
+    let writers = whole.writers();
+    let how = match (forecast.leftover_endpoints(), whole.tracker(), whole.live_writer()) {
+        (Some(_), ..) => "they are left over from a selector (sliceguard repair)".into(),
+        (_, Some(tracker), _) => format!("{tracker} deploys them (sliceguard convert)"),
+        (.., Some(writer)) => writer,
+        _ if writers.is_empty() => "they are hand-written (sliceguard migrate)".into(),
+        _ => format!("{} wrote them (sliceguard migrate)", writers.join(", ")),
+    };
+    let caller = dependents.api_backends.get(&(forecast.stored.namespace.clone(), forecast.stored.name.clone()));
+    let caller = caller.map(|backend| format!("; it backs {}", shown(&backend.caller))).unwrap_or_default();
+    Some(Blocker {
+        writers,
+        ..blocker(forecast, Reason::DependsOnMirror, format!("depends on the mirror of its Endpoints: {how}{caller}"))
+    })
+}
+
+impl Rbac {
+    fn reading_only_endpoints(&self) -> Vec<String> {
+        type Key<'a> = (Option<&'a String>, Option<&'a String>);
+        let cluster_roles = self.cluster_roles.iter().map(|role| ((None, role.metadata.name.as_ref()), &role.rules));
+        let roles = self
+            .roles
+            .iter()
+            .map(|role| ((role.metadata.namespace.as_ref(), role.metadata.name.as_ref()), &role.rules));
+        let grants: BTreeMap<Key<'_>, _> = cluster_roles.chain(roles).collect();
+        let cluster_bindings = self.cluster_bindings.iter().map(|binding| (None, &binding.role_ref, &binding.subjects));
+        let bindings = self
+            .bindings
+            .iter()
+            .map(|binding| (binding.metadata.namespace.as_ref(), &binding.role_ref, &binding.subjects));
+
+        let (mut endpoints, mut slices) = (BTreeSet::new(), BTreeSet::new());
+        for (namespace, role, subjects) in cluster_bindings.chain(bindings) {
+            let granted = grants
+                .get(&(namespace.filter(|_| role.kind == "Role"), Some(&role.name)))
+                .copied()
+                .into_iter()
+                .flatten()
+                .flatten();
+            let names = subjects.iter().flatten().map(|subject| {
+                match (subject.kind.as_str(), subject.namespace.as_ref().or(namespace)) {
+                    ("ServiceAccount", Some(namespace)) => {
+                        format!("system:serviceaccount:{namespace}:{}", subject.name)
+                    }
+                    ("Group", _) => format!("group {}", subject.name),
+                    _ => subject.name.clone(),
+                }
+            });
+            if granted.clone().any(|rule| lets_read(rule, "", &["endpoints"])) {
+                endpoints.extend(names.clone());
+            }
+            if granted.clone().any(|rule| lets_read(rule, "discovery.k8s.io", &["endpointslices", "*"])) {
+                slices.extend(names);
+            }
+        }
+        endpoints.difference(&slices).filter(|name| !is_control_plane(name)).cloned().collect()
+    }
+}
+
+fn lets_read(rule: &PolicyRule, group: &str, resources: &[&str]) -> bool {
+    let any = |list: &[String], wanted: &[&str]| list.iter().any(|item| wanted.contains(&item.as_str()));
+    any(&rule.verbs, &["get", "list", "watch", "*"])
+        && any(rule.api_groups.as_deref().unwrap_or_default(), &[group, "*"])
+        && any(rule.resources.as_deref().unwrap_or_default(), resources)
+}

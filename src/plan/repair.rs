@@ -1,0 +1,43 @@
+//! Deleting what a removed selector left behind, once nothing depends on it.
+//!
+//! A slice is never relabelled: that would stall its controller for the Service.
+
+use super::{Plan, Snapshot, Step};
+use crate::forecast::{Forecast, Route};
+use crate::model::Slice;
+use crate::model::text::{listed, shown};
+
+pub fn needs_repair(forecast: &Forecast) -> bool {
+    forecast.orphans().next().is_some() || forecast.leftover_endpoints().is_some()
+}
+
+pub fn repair(snapshot: &Snapshot) -> Plan {
+    let forecast = &snapshot.forecast;
+    let (mut steps, mut undone) = (Vec::new(), Vec::new());
+    let missing = |leaving: Vec<&Slice>, staying: &dyn Fn(&&Slice) -> bool| {
+        let lost = forecast.service().map(|service| Route::lost(service, leaving, snapshot.lasting().filter(staying)));
+        lost.filter(|lost| !lost.is_empty()).map(listed)
+    };
+
+    for (whole, orphan) in snapshot.slices().filter(|(_, slice)| forecast.is_orphan(slice)) {
+        match missing(vec![orphan], &|slice| !forecast.is_orphan(slice)) {
+            None => steps.push(Step::Delete(whole.clone())),
+            Some(routes) => undone
+                .push(format!("only orphan {} serves {routes}: write a slice for that first", shown(whole.name()))),
+        }
+    }
+    if let (Some(leftover), Some(whole)) = (forecast.leftover_endpoints(), snapshot.endpoints()) {
+        let subject = format!("the leftover Endpoints ({})", leftover.addresses());
+        match (
+            missing(snapshot.stored_mirror().collect(), &|slice| slice.is_hand_written()),
+            &snapshot.endpoints_needed_by,
+        ) {
+            (Some(routes), _) => {
+                undone.push(format!("only {subject} serve {routes}: write a slice for today's backends first"));
+            }
+            (None, Some(reader)) => undone.push(format!("{reader} needs {subject}: put today's addresses in them")),
+            (None, None) => steps.push(Step::Delete(whole.clone())),
+        }
+    }
+    Plan { steps, undone: (!undone.is_empty()).then(|| undone.join("; ")), note: None }
+}

@@ -1,0 +1,151 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::fixtures::*;
+use crate::model::keys;
+
+const A: &str = "192.0.2.1";
+const B: &str = "192.0.2.2";
+
+fn snapshot(objects: &[Value]) -> Snapshot {
+    let whole = |object: &Value| Whole::new(object["kind"].as_str().unwrap().parse().unwrap(), object.clone()).unwrap();
+    Snapshot::new(NAMESPACE, "web", objects.iter().map(whole).collect())
+}
+
+fn lines(plan: &Plan) -> Vec<String> {
+    plan.steps.iter().map(ToString::to_string).chain(plan.undone.clone()).collect()
+}
+
+fn written_by(manager: &str, mut object: Value) -> Value {
+    object["metadata"]["managedFields"] =
+        json!([{"manager": manager, "fieldsV1": {"f:subsets": {}, "f:endpoints": {}, "f:ports": {}}}]);
+    object
+}
+
+fn mirror(ips: &[&str]) -> Value {
+    slice("web-mirror", ips).labelled(keys::MANAGED_BY, keys::MIRROR_CONTROLLER)
+}
+
+fn migrated(ips: &[&str]) -> Value {
+    let Step::CreateSlice(slice) =
+        Migration::default().forward(&snapshot(&[service(), endpoints(ips)])).steps.remove(0)
+    else {
+        panic!()
+    };
+    written_by(keys::FIELD_MANAGER, slice.value)
+}
+
+fn labelled(ips: &[&str]) -> Value {
+    endpoints(ips).labelled(keys::SKIP_MIRROR, "true")
+}
+
+#[test]
+fn an_orphan_goes_only_when_slices_that_exist_serve_in_its_place() {
+    let repaired = |objects: &[Value]| lines(&repair(&snapshot(&[objects, &[controller_slice(&[A])]].concat())));
+    let (deleted, kept) = (
+        ["delete EndpointSlice web-abcde (192.0.2.1)"],
+        ["only orphan web-abcde serves http/TCP over IPv4: write a slice for that first"],
+    );
+    assert_eq!(repaired(&[service(), slice("web-1", &[B])]), deleted);
+    assert_eq!(repaired(&[service(), endpoints(&[B]), mirror(&[B])]), deleted);
+    assert_eq!(repaired(&[service().with("spec: {type: ExternalName}")]), deleted);
+    assert_eq!(repaired(&[]), deleted);
+    assert_eq!(repaired(&[service(), endpoints(&[B])]), kept, "the mirror is only forecast");
+    assert_eq!(repaired(&[service(), labelled(&[B]), mirror(&[B])]), kept, "the mirror is about to go");
+    assert_eq!(repaired(&[service(), slice("web-1", &[B]).with("ports: [{name: other, port: 1}]")]), kept);
+    assert!(
+        repaired(&[service().with("spec: {clusterIP: None, ports: [{name: renamed, port: 80}]}")])[0]
+            .starts_with("only orphan"),
+        "DNS needs no port"
+    );
+    assert!(repaired(&[selector_service()]).is_empty());
+}
+
+#[test]
+fn leftover_endpoints_go_only_when_hand_written_slices_serve() {
+    let leftover = [service(), written_by("kube-controller-manager", endpoints(&[A])), mirror(&[A])];
+    assert!(
+        lines(&repair(&snapshot(&leftover)))[0].starts_with("only the leftover Endpoints (192.0.2.1) serve http/TCP")
+    );
+    let mut replaced = snapshot(&[&leftover[..], &[slice("web-1", &[B])]].concat());
+    assert_eq!(lines(&repair(&replaced)), ["delete Endpoints web (192.0.2.1)"]);
+    replaced.endpoints_needed_by = Some("Gluster volume data".into());
+    assert!(repair(&replaced).steps.is_empty());
+}
+
+#[test]
+fn migration_skips_with_the_reason_and_the_writer_unless_forced() {
+    for (object, reason) in [
+        (written_by("Patroni", endpoints(&[A])), "Patroni writes them"),
+        (endpoints(&[A]).with("metadata: {annotations: {leader: db-0}}"), "leader lock"),
+        (endpoints(&[A]).with("metadata: {ownerReferences: [{kind: Cluster, name: pg}]}"), "owned by Cluster pg"),
+        (
+            endpoints(&[A]).with("metadata: {annotations: {meta.helm.sh/release-name: shop}}"),
+            "Helm (shop) tracks the Endpoints, so run `sliceguard convert`",
+        ),
+        (written_by("argocd-controller", endpoints(&[A])), "Argo CD"),
+        (endpoints(&[A]).labelled("kustomize.toolkit.fluxcd.io/name", "apps"), "Flux (apps)"),
+        (written_by("kube-controller-manager", endpoints(&[A])), "leftover-endpoints"),
+    ] {
+        let snapshot = snapshot(&[service(), object]);
+        let plan = Migration::default().forward(&snapshot);
+        assert!(plan.steps.is_empty() && plan.undone.as_ref().unwrap().contains(reason), "{plan:?}");
+        assert_eq!(Migration { force: true, ..Migration::default() }.forward(&snapshot).steps.len(), 3);
+    }
+    for manager in ["kubectl", "kubectl-edit", "unknown"] {
+        assert_eq!(
+            Migration::default().forward(&snapshot(&[service(), written_by(manager, endpoints(&[A]))])).undone,
+            None
+        );
+    }
+    assert!(
+        Migration { force: true, ..Migration::default() }
+            .forward(&snapshot(&[service(), endpoints(&[])]))
+            .steps
+            .is_empty()
+    );
+}
+
+#[test]
+fn our_slices_follow_the_endpoints_but_an_edit_is_never_overwritten() {
+    let forward = |objects: &[Value]| lines(&Migration::default().forward(&snapshot(objects)));
+    assert_eq!(
+        forward(&[service(), labelled(&[B]), migrated(&[A])]),
+        ["update EndpointSlice web-ipv4-1 to follow the Endpoints"]
+    );
+    let edited = written_by("kubectl-edit", migrated(&[B]));
+    assert!(forward(&[service(), labelled(&[A]), edited.clone()]).is_empty());
+    assert!(forward(&[service(), endpoints(&[A]), edited.clone()])[0].contains("not ours to overwrite"));
+    assert!(
+        lines(&Migration::default().rollback(&snapshot(&[service(), labelled(&[A]), edited])))[0]
+            .contains("has been edited since")
+    );
+}
+
+#[test]
+fn a_rollback_sees_the_current_mirror_before_it_deletes() {
+    let rollback = |objects: &[Value]| {
+        lines(&Migration::default().rollback(&snapshot(&[objects, &[service(), migrated(&[A])]].concat())))
+    };
+    let (unlabelled, delete) =
+        (endpoints(&[A]).labelled(keys::SKIP_MIRROR, "false"), "delete EndpointSlice web-ipv4-1 (192.0.2.1)");
+    assert_eq!(rollback(&[labelled(&[A])]), ["label Endpoints web skip-mirror=false", "wait for the mirror", delete]);
+    assert_eq!(rollback(&[unlabelled.clone(), mirror(&[B])]), ["wait for the mirror", delete]);
+    assert_eq!(rollback(&[unlabelled, mirror(&[A])]), [delete]);
+    assert!(rollback(&[labelled(&[])])[0].contains("would not carry"));
+    assert!(rollback(&[])[0].contains("apply the backup"));
+}
+
+#[test]
+fn cleanup_takes_only_what_the_controller_would_maintain() {
+    let count = |objects: &[Value]| cleanup(&snapshot(objects)).steps.len();
+    assert_eq!(count(&[selector_service(), endpoints(&[A])]), 1);
+    assert_eq!(count(&[service(), endpoints(&[A])]) + count(&[endpoints(&[A])]), 0);
+    assert_eq!(
+        count(&[
+            selector_service(),
+            endpoints(&[A]).with(&format!("metadata: {{annotations: {{{}: '{{}}'}}}}", keys::LEADER))
+        ]),
+        0
+    );
+}

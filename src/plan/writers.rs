@@ -1,0 +1,87 @@
+//! Who writes an object, as far as its metadata shows.
+
+use serde_json::Value;
+
+use super::Whole;
+use crate::model::keys;
+use crate::model::text::shown;
+
+impl Whole {
+    fn field_managers(&self) -> impl Iterator<Item = (&str, &Value)> {
+        let entries = self.metadata("managedFields").as_array().into_iter().flatten();
+        entries.filter_map(|entry| Some((entry["manager"].as_str()?, entry)))
+    }
+
+    /// Its field managers, less ourselves and the built-in controllers.
+    pub fn writers(&self) -> Vec<String> {
+        let is_other = |name: &&str| *name != keys::FIELD_MANAGER && !keys::CONTROLLER_MANAGERS.contains(name);
+        let mut names: Vec<_> =
+            self.field_managers().map(|(name, _)| name).filter(is_other).map(|name| shown(name).into_owned()).collect();
+        names.sort();
+        names.dedup();
+        names
+    }
+
+    /// The sign, if there is one, that a program goes on writing it.
+    pub fn live_writer(&self) -> Option<String> {
+        // `before-first-apply` and `unknown` are what the API server calls a writer that it cannot name.
+        let is_program = |name: &String| {
+            !(name == "kubectl"
+                || name.starts_with("kubectl-")
+                || name == "kubectl.exe"
+                || name == "unknown"
+                || name == "before-first-apply")
+        };
+        let programs: Vec<_> = self.writers().into_iter().filter(is_program).collect();
+        let owner = &self.metadata("ownerReferences")[0];
+        let sign = if let (Some(kind), Some(name)) = (owner["kind"].as_str(), owner["name"].as_str()) {
+            Some(format!("they are owned by {} {}", shown(kind), shown(name)))
+        } else {
+            self.record.as_endpoints().and_then(|endpoints| endpoints.lock).map(|_| "they are a leader lock".to_owned())
+        };
+        match (sign, programs.join(", ")) {
+            (sign, programs) if programs.is_empty() => sign,
+            (Some(sign), programs) => Some(format!("{sign}, and {programs} writes them")),
+            (None, programs) => Some(format!("{programs} writes them")),
+        }
+    }
+
+    /// The deployment tool that would put it back as it was.
+    pub fn tracker(&self) -> Option<String> {
+        let mark = |key: &str| ["labels", "annotations"].into_iter().find_map(|map| self.metadata(map)[key].as_str());
+        let marked = [
+            ("Flux", "kustomize.toolkit.fluxcd.io/name"),
+            ("Flux", "helm.toolkit.fluxcd.io/name"),
+            ("Argo CD", "argocd.argoproj.io/instance"),
+            ("Argo CD", "argocd.argoproj.io/tracking-id"),
+            ("Helm", "meta.helm.sh/release-name"),
+        ];
+        let by_manager = |(name, _): (&str, _)| match name {
+            "helm" => Some("Helm"),
+            "kustomize-controller" | "helm-controller" => Some("Flux"),
+            _ => name.starts_with("argocd").then_some("Argo CD"),
+        };
+        let named = marked.into_iter().find_map(|(tool, key)| Some(format!("{tool} ({})", shown(mark(key)?))));
+        let by_label = (mark("app.kubernetes.io/managed-by") == Some("Helm")).then_some("Helm");
+        named.or_else(|| self.field_managers().find_map(by_manager).or(by_label).map(String::from))
+    }
+
+    pub fn was_applied_from_a_file(&self) -> bool {
+        self.metadata("annotations")[keys::LAST_APPLIED].is_string()
+            || self.field_managers().any(|(_, entry)| entry["operation"] == "Apply")
+    }
+
+    /// Whether `migrate` made this slice.
+    pub fn is_migrated(&self) -> bool {
+        self.metadata("annotations")[keys::MIGRATED].is_string()
+    }
+
+    /// Whether its backends are still the ones that we wrote. Both lists are atomic, so an edit takes them from us.
+    pub fn is_as_we_left_it(&self) -> bool {
+        let owns = |field: &str| {
+            self.field_managers()
+                .any(|(name, entry)| name == keys::FIELD_MANAGER && entry["fieldsV1"][field].is_object())
+        };
+        self.is_migrated() && owns("f:endpoints") && (owns("f:ports") || self.value["ports"].is_null())
+    }
+}

@@ -1,0 +1,53 @@
+//! The readiness report, as text.
+
+use std::fmt::Write as _;
+
+use super::{BAD, BOLD, GOOD};
+use crate::model::text::{printable, shown};
+use crate::plan::readiness::{Answer, Readiness, Reason};
+
+pub fn readiness(report: &Readiness) -> String {
+    let mut text = format!("API server {}\n", shown(&report.server_version));
+    text += &answer("mirroring controller", &report.mirroring_controller);
+    text += &answer("Endpoints controller", &report.endpoints_controller);
+    let _ = writeln!(text, "\n{BOLD}Who reads Endpoints?{BOLD:#}");
+    match report.readers.as_deref() {
+        None => text += "  Readers are unknown: give --audit-log a log that records reads of Endpoints.\n",
+        Some([]) => text += "  Nobody but the control plane, in this log.\n",
+        Some(readers) => {
+            let _ = writeln!(text, "  {:>7} {:>7} {:>7}  {:<20} WHO", "GETS", "LISTS", "WATCHES", "LAST SEEN");
+            for reader in readers {
+                let (who, time) =
+                    (format!("{} ({})", printable(&reader.user), shown(&reader.agent)), shown(&reader.last_seen));
+                let _ = writeln!(
+                    text,
+                    "  {:>7} {:>7} {:>7}  {time:<20.19} {who}",
+                    reader.gets, reader.lists, reader.watches
+                );
+            }
+        }
+    }
+    let _ = writeln!(text, "\n{BOLD}Who may read Endpoints, but not slices?{BOLD:#}");
+    match report.rbac_subjects.as_deref() {
+        None => text += "  Unknown: you may not list roles and their bindings.\n",
+        Some([]) => text += "  Nobody.\n",
+        Some(subjects) => text.extend(subjects.iter().map(|subject| format!("  {}\n", printable(subject)))),
+    }
+    text.extend(report.notes.iter().map(|note| format!("\n{note}\n")));
+    text
+}
+
+fn answer(controller: &str, answer: &Answer) -> String {
+    let (style, word) = if answer.ready { (GOOD, "yes") } else { (BAD, "no") };
+    let mut text = format!("\n{BOLD}Can the {controller} be switched off?{BOLD:#} {style}{word}{style:#}\n");
+    for blocker in &answer.blockers {
+        let name = printable(&blocker.name);
+        let subject = if blocker.reason == Reason::Reader {
+            name
+        } else {
+            format!("Service {}/{name}:", shown(&blocker.namespace)).into()
+        };
+        let _ = writeln!(text, "  {subject} {}", blocker.message);
+    }
+    text
+}

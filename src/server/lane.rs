@@ -1,0 +1,29 @@
+//! Keeping long computations out of the way of ordinary reviews.
+
+use std::time::Duration;
+
+use tokio::sync::Semaphore;
+
+/// A review can queue three times and read live once, and still be within the chart's timeout.
+const PATIENCE: Duration = Duration::from_millis(500);
+
+#[derive(Debug)]
+pub struct Lane(Semaphore);
+
+impl Default for Lane {
+    fn default() -> Self {
+        Self(Semaphore::new(1))
+    }
+}
+
+impl Lane {
+    /// Heavy work is done one piece at a time, while another thread takes over this one's other reviews. `None` if its
+    /// turn does not come soon.
+    pub async fn run<T>(&self, is_heavy: bool, work: impl FnOnce() -> T) -> Option<T> {
+        if !is_heavy {
+            return Some(work());
+        }
+        let _turn = tokio::time::timeout(PATIENCE, self.0.acquire()).await.ok()?;
+        Some(tokio::task::block_in_place(work))
+    }
+}

@@ -1,0 +1,64 @@
+//! Each takes any bytes through a reader and through all that acts on what it read.
+
+use serde_json::{Value, json};
+
+use super::forecast::version;
+use crate::admission::{Response, Review, Subject};
+use crate::auditlog::Tally;
+use crate::config::{Config, Mutation};
+use crate::forecast::Forecast;
+use crate::index::Index;
+use crate::manifest::{self, Set, Source};
+use crate::model::{Mode, keys};
+use crate::{engine, mutate};
+
+pub fn review(bytes: &[u8]) {
+    let Ok(Review { uid, subject: Subject::Write { request, metadata, field_manager }, .. }) = Review::parse(bytes)
+    else {
+        return;
+    };
+    let ports = json!([{"name": "http", "port": 8080}]);
+    let mut index = Index::default();
+    for object in [
+        json!({"kind": "Service", "metadata": {"name": "web", "uid": "u"}, "spec": {"ports": ports}}),
+        json!({"kind": "Endpoints", "metadata": {"name": "web"}, "subsets": [{"addresses": [{"ip": "192.0.2.10"}], "ports": ports}]}),
+        json!({"kind": "EndpointSlice", "metadata": {"name": "web-2", "labels": {keys::SERVICE_NAME: "web"}}, "ports": ports, "endpoints": [{"addresses": ["192.0.2.10"]}]}),
+    ] {
+        index.insert("shop", version(&object).object);
+    }
+    let verdict = request.verdict(request.docket(&index).expect("all is readable"), &Config::default(), Mode::Enforce);
+    let settings = Mutation { managed_by: true, owner_reference: true, skip_mirror: true };
+    let changes = mutate::changes(
+        Some(&settings),
+        Some(&Forecast::of(index.group("shop", "web"))),
+        &request.write,
+        field_manager.as_deref(),
+    );
+    for response in [
+        Response::judged(&uid, Mode::Enforce, &verdict),
+        Response::patched(&uid, &changes, &mutate::patch(&changes, &metadata)),
+    ] {
+        let answer: Value = serde_json::from_slice(&response.to_json()).expect("the answer is JSON");
+        let mut warnings = answer["response"]["warnings"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        assert!(warnings.all(|warning| warning.len() <= 256 && !warning.contains(char::is_control)), "{answer}");
+    }
+}
+
+pub fn manifest(bytes: &[u8]) {
+    let read = || Source::decode("fuzz".into(), bytes);
+    let (set, index) = (Set::read([read()].into_iter(), "default"), Index::partial());
+    for (namespace, writes) in set.layer(0).writes(Set::default().layer(0), &index) {
+        engine::docket(&index, &namespace, &writes).judge(&Config::default(), Mode::Enforce);
+    }
+    if let Some(conversion) = read().ok().and_then(|source| manifest::convert(&[source], true).ok()) {
+        let again = Set::read([Source::decode("output".into(), conversion.output.as_bytes())].into_iter(), "default");
+        assert!(again.errors.is_empty() && again.len() >= set.len(), "{:?} in\n{}", again.errors, conversion.output);
+    }
+}
+
+pub fn audit_log(bytes: &[u8]) {
+    let mut tally = Tally::new("2026-01-01T00:00:00Z".parse().ok());
+    let _ = tally.read(bytes);
+    let readers = tally.readers().unwrap_or_default();
+    assert!(readers.iter().map(|reader| reader.gets + reader.lists + reader.watches).is_sorted_by(|a, b| a >= b));
+}

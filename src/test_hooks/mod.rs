@@ -1,0 +1,7 @@
+//! What the project's own tests and fuzz targets reach for. It is in no release build, and is no interface.
+
+mod forecast;
+mod fuzz;
+
+pub use self::forecast::forecast;
+pub use self::fuzz::{audit_log, manifest, review};

@@ -1,0 +1,103 @@
+//! The six promises, checked on real servers' answers about a write that is about to be made.
+
+use std::process::Command;
+
+use lab::objects::{Object, backends};
+use lab::{ControlPlane, Run, Webhook, free_port};
+use serde_json::Value;
+
+use crate::support::{binary, sliceguard};
+
+/// The rules that can deny on the written object alone.
+const SELF_CONTAINED: [&str; 7] = [
+    "endpoints-deprecated",
+    "skip-mirror-invalid",
+    "skip-mirror-misplaced",
+    "reserved-manager",
+    "controller-owned",
+    "missing-manager",
+    "port-mismatch",
+];
+
+/// Each has every rule set to `deny`, which is the hardest case for the promises.
+pub struct Judges {
+    sighted: Webhook,
+    /// It may watch but not get, so it can confirm nothing.
+    unconfirming: Webhook,
+    cut_off: Webhook,
+}
+
+impl Judges {
+    pub fn start(plane: &ControlPlane) -> Self {
+        let listed = sliceguard().arg("explain").ok().stdout;
+        let rules: Vec<_> = listed.lines().map(|line| format!("{}: deny", line.split(' ').next().unwrap())).collect();
+        let config = format!("rules: {{{}}}", rules.join(", "));
+        plane.grant("guard", "", "[{apiGroups: ['', discovery.k8s.io], resources: ['*'], verbs: [list, watch]}]");
+        let start = |kubeconfig: std::path::PathBuf| {
+            Webhook::spawn(Command::new(binary()), plane.folder.path(), &kubeconfig, &config, &["--log-level=error"])
+        };
+        Self {
+            sighted: start(plane.kubeconfig("admin")).ready(),
+            unconfirming: start(plane.kubeconfig("guard")).ready(),
+            cut_off: start(plane.kubeconfig_for("admin", &format!("https://127.0.0.1:{}", free_port()))),
+        }
+    }
+
+    /// Says whether the write is denied.
+    pub fn check(&self, namespace: &str, stored: &[Value], old: Option<&Value>, new: Option<&Value>) -> bool {
+        let body = Webhook::body("writer", namespace, old, new);
+        let ask = |webhook: &Webhook, change: &str| {
+            webhook.https.call("POST", "/validate", &body.clone().with(change)).ok().body["response"].take()
+        };
+        let promise = |number: u8, holds: bool, response: &Value| {
+            assert!(holds, "promise {number} is broken: {response}\n{body}\n{}", Value::from(stored));
+        };
+
+        let controller = ask(&self.sighted, "request: {userInfo: {username: 'system:kube-controller-manager'}}");
+        promise(1, controller["allowed"] == true && controller["warnings"].is_null(), &controller);
+        let cut_off = ask(&self.cut_off, "{}");
+        promise(5, cut_off["allowed"] == true && cut_off["warnings"].to_string().contains("could not check"), &cut_off);
+
+        let verdict = ask(&self.sighted, "{}");
+        let Some(denial) = verdict["status"]["message"].as_str() else { return false };
+        promise(2, new.is_some() && !is_failover(stored, old, new), &verdict);
+        promise(
+            6,
+            denial
+                .lines()
+                .all(|line| line.starts_with('[') && line.split_once("; ").is_some_and(|(_, way)| way.len() > 10)),
+            &verdict,
+        );
+        let in_kube_system = ask(&self.sighted, "request: {namespace: kube-system}");
+        promise(1, in_kube_system["allowed"] == true, &in_kube_system);
+        let repeated = self.sighted.review("writer", namespace, new, new);
+        promise(3, repeated["allowed"] == true, &repeated);
+        for unconfirmed in [ask(&self.unconfirming, "{}"), ask(&self.sighted, "request: {dryRun: true}")] {
+            let mut denying =
+                unconfirmed["auditAnnotations"]["denied"].as_str().into_iter().flat_map(|rules| rules.split(','));
+            promise(4, denying.all(|rule| SELF_CONTAINED.contains(&rule)), &unconfirmed);
+        }
+        true
+    }
+}
+
+fn is_failover(stored: &[Value], old: Option<&Value>, new: Option<&Value>) -> bool {
+    let (Some(old), Some(new)) = (old, new) else { return false };
+    let sorted = |mut items: Vec<String>| {
+        items.sort();
+        items
+    };
+    if old["kind"] == "EndpointSlice" {
+        return !["controller", "mirror"].contains(&old.manager()) && sorted(backends(old)) != sorted(backends(new));
+    }
+    let from_pods = |object: &Value| {
+        object["kind"] == "Service"
+            && object["spec"]["selector"].is_object()
+            && object["spec"]["type"] != "ExternalName"
+    };
+    let content = |endpoints: &Value| {
+        let fields = endpoints["subsets"].items().iter().flat_map(|subset| subset.as_object().unwrap());
+        sorted(fields.flat_map(|(name, list)| list.items().iter().map(move |item| format!("{name} {item}"))).collect())
+    };
+    !stored.iter().any(from_pods) && content(old) != content(new)
+}

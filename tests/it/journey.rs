@@ -1,0 +1,132 @@
+//! A cluster goes off v1 Endpoints, with the chart enforcing and kube-proxy carrying real requests.
+
+use std::collections::BTreeSet;
+
+use lab::objects::*;
+use lab::{Backend, Options, Output, Run, Traffic, fetch, isolated, wait_for};
+use serde_json::{Value, json};
+
+use crate::chart::Site;
+use crate::support::set;
+
+const STALE: &str = "192.0.2.1";
+const MOVED: &str = "192.0.2.10";
+const DB: &str = "192.0.2.11";
+const PG: &str = "192.0.2.12";
+const API: &str = "192.0.2.13";
+
+fn sliceguard(site: &Site, arguments: &str) -> Output {
+    site.plane.shell("writer", &format!("sliceguard {arguments}")).run()
+}
+
+fn cluster_ip(site: &Site, name: &str) -> String {
+    site.plane.admin.read("shop", &service().of(name)).unwrap()["spec"]["clusterIP"].as_str().unwrap().into()
+}
+
+fn answers(site: &Site, name: &str) -> Vec<String> {
+    let ip = cluster_ip(site, name);
+    (0..60).map(|_| fetch(&ip)).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+fn blockers<'a>(readiness: &'a Value, controller: &str) -> Vec<&'a str> {
+    set(readiness[controller]["blockers"].items().iter().map(|blocker| &blocker["name"]))
+}
+
+#[test]
+fn from_a_broken_cluster_to_one_with_both_controllers_off() {
+    isolated(|| {
+        let policy = lab::repository().join("examples/audit-policy.yaml");
+        let api_server_flags =
+            vec![format!("--audit-policy-file={}", policy.display()), "--audit-log-path=audit.log".into()];
+        let mut site =
+            Site::install("helm-4", Options { api_server_flags, ..Options::default() }, "--set failurePolicy=Fail");
+        [STALE, MOVED, DB, PG, API].into_iter().for_each(Backend::start);
+        let api_pod = pod().of("api").with(&format!("status: {{podIP: {API}, podIPs: [{{ip: {API}}}]}}"));
+        site.plane.namespace(
+            "shop",
+            "",
+            &[pod(), selector_service(), api_pod, selector_service().of("api"), service().of("db"), service().of("pg")],
+        );
+        site.plane.shell("writer", "kubectl -n shop apply -f -").feed(endpoints(&[DB]).of("db").to_string()).exits(0);
+
+        let (patroni, lock) =
+            (site.plane.client("writer"), endpoints(&[PG]).of("pg").with("metadata: {annotations: {leader: pg-0}}"));
+        patroni.call("POST", &format!("{}?fieldManager=Patroni", collection("Endpoints", "shop")), &lock).ok();
+        let (renewal, mut renewals) = (format!("{}?fieldManager=Patroni", path("shop", &lock)), 0);
+        let patroni = Traffic::start(move || {
+            renewals += 1;
+            patroni
+                .call("PATCH", &renewal, &json!({"metadata": {"annotations": {"renewTime": renewals.to_string()}}}))
+                .status
+                .to_string()
+        });
+        let ingress = site.plane.client("reader");
+        let ingress = Traffic::start(move || ingress.get(&collection("Endpoints", "shop")).status.to_string());
+
+        repair_ends_requests_to_the_stale_backend(&site);
+        migrate_and_its_rollback_drop_no_request(&site);
+
+        let readiness = sliceguard(&site, "readiness --audit-log audit.log -o json").exits(1).json();
+        assert_eq!(
+            (blockers(&readiness, "mirroringController"), blockers(&readiness, "endpointsController")),
+            (vec!["pg"], vec!["reader"])
+        );
+        assert_eq!(readiness["mirroringController"]["blockers"][0]["writers"], json!(["Patroni"]));
+        assert!(sliceguard(&site, "readiness").exits(1).stdout.contains("Readers are unknown"));
+        assert!(sliceguard(&site, "cleanup -A --apply").exits(1).stdout.contains("Nothing was deleted"));
+        assert_eq!((patroni.finish(), ingress.finish()), (vec!["200".into()], vec!["200".into()]));
+        sliceguard(&site, "migrate pg -n shop --force --apply").exits(0);
+        let now = site.sh("date -u +%FT%T.%NZ").stdout;
+        let text =
+            sliceguard(&site, &format!("readiness --since {} --audit-log <(sleep 1; gzip < audit.log)", now.trim()))
+                .exits(0)
+                .stdout;
+        assert_eq!(text.matches("be switched off? yes").count(), 2, "{text}");
+        assert!(sliceguard(&site, "cleanup -A --apply").exits(1).stdout.contains("controller is still running"));
+
+        site.plane.start_controllers(false);
+        sliceguard(&site, "cleanup -A --apply").exits(0);
+        let left = site.plane.admin.list("Endpoints", "");
+        assert_eq!(set(left.iter().map(|endpoints| &endpoints["metadata"]["name"])), ["db", "pg"]);
+        site.plane.settle("shop");
+        assert_eq!(["web", "db", "pg", "api"].map(|name| answers(&site, name)), [[MOVED], [DB], [PG], [API]]);
+        site.wait_until_guarded();
+    });
+}
+
+fn repair_ends_requests_to_the_stale_backend(site: &Site) {
+    site.plane.settle("shop");
+    site.sh(r#"kubectl -n shop patch service web -p '{"spec":{"selector":null}}'"#);
+    site.plane.client("writer").create("shop", &slice(&[MOVED])).ok();
+    site.plane.wait_until_serving("shop", "web", &["controller 192.0.2.1", "mirror 192.0.2.1", "staff 192.0.2.10"]);
+    wait_for("traffic to be split", || answers(site, "web") == [STALE, MOVED]);
+
+    let before = slices_of(&site.plane.admin.everything("shop"), "web").count();
+    assert!(sliceguard(site, "repair -A").exits(0).stdout.contains("add --apply"));
+    assert_eq!(slices_of(&site.plane.admin.everything("shop"), "web").count(), before);
+    assert!(
+        sliceguard(site, "repair -A --apply --backup repair.yaml").exits(0).stdout.contains("saved in repair.yaml")
+    );
+    site.plane.wait_until_serving("shop", "web", &["staff 192.0.2.10"]);
+    wait_for("the stale backend to get nothing", || answers(site, "web") == [MOVED]);
+    let saved = site.plane.shell("admin", "kubectl apply --dry-run=server -o name -f repair.yaml").ok().stdout;
+    assert!(
+        saved.starts_with("endpointslice.discovery.k8s.io/web-") && saved.ends_with("\nendpoints/web\n"),
+        "{saved}"
+    );
+}
+
+fn migrate_and_its_rollback_drop_no_request(site: &Site) {
+    let ip = cluster_ip(site, "db");
+    let traffic = Traffic::start(move || fetch(&ip));
+    let output = sliceguard(site, "migrate -A --apply").exits(1).stdout;
+    assert!(
+        output.contains("leader lock, and Patroni writes them") && output.contains("run `sliceguard convert` on it"),
+        "{output}"
+    );
+    assert_eq!(site.plane.serving("shop", "db"), ["sliceguard.io 192.0.2.11"]);
+    sliceguard(site, "migrate -n shop --rollback --apply").exits(0);
+    assert_eq!(site.plane.serving("shop", "db"), ["mirror 192.0.2.11"]);
+    sliceguard(site, "migrate db -n shop --apply").exits(0);
+    assert_eq!(traffic.finish(), [DB]);
+}

@@ -1,0 +1,87 @@
+//! A proxy before the real API server, for faults that the server itself cannot be made to have.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+
+use crate::{ControlPlane, Process, free_port, wait_for};
+
+pub enum Fate {
+    Forward,
+    Answer(u16),
+}
+
+pub struct Proxy {
+    pub kubeconfig: PathBuf,
+    muted: Arc<AtomicBool>,
+    _kubectl: Process,
+}
+
+impl Proxy {
+    /// `decide` is given each request's first line, such as `GET /version HTTP/1.1`, and may take its time.
+    pub fn start(plane: &ControlPlane, user: &str, decide: impl Fn(&str) -> Fate + Send + Sync + 'static) -> Self {
+        let upstream = free_port();
+        let mut kubectl = plane.command(user, "kubectl");
+        let kubectl = Process::start(
+            kubectl.args(["proxy", "--port", &upstream.to_string()]),
+            plane.folder.join(format!("proxy-{upstream}.log")),
+        );
+        wait_for("kubectl proxy", || TcpStream::connect(("127.0.0.1", upstream)).is_ok());
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let kubeconfig = plane.kubeconfig_for(user, &format!("http://{}", listener.local_addr().unwrap()));
+        let (decide, muted) = (Arc::new(decide), Arc::<AtomicBool>::default());
+        let is_muted = Arc::clone(&muted);
+        thread::spawn(move || {
+            for client in listener.incoming().flatten() {
+                let (decide, is_muted) = (Arc::clone(&decide), Arc::clone(&is_muted));
+                thread::spawn(move || relay(client, upstream, &*decide, &is_muted));
+            }
+        });
+        Self { kubeconfig, muted, _kubectl: kubectl }
+    }
+
+    /// A watch that has anything to say while muted goes silent for good, and its connection stays open.
+    pub fn mute_watches(&self, muted: bool) {
+        self.muted.store(muted, Ordering::Relaxed);
+    }
+}
+
+fn relay(
+    mut client: TcpStream,
+    upstream: u16,
+    decide: &dyn Fn(&str) -> Fate,
+    muted: &AtomicBool,
+) -> std::io::Result<()> {
+    let mut from_client = BufReader::new(client.try_clone()?);
+    let head: Vec<String> =
+        (&mut from_client).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let Some(first) = head.first() else { return Ok(()) };
+    if let Fate::Answer(status) = decide(first) {
+        let body = format!(r#"{{"kind":"Status","status":"Failure","message":"on purpose","code":{status}}}"#);
+        return write!(
+            client,
+            "HTTP/1.1 {status} Fault\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
+            body.len()
+        );
+    }
+    let mut server = TcpStream::connect(("127.0.0.1", upstream))?;
+    write!(server, "{}\r\nConnection: close\r\n\r\n", head.join("\r\n"))?;
+    let mut to_server = server.try_clone()?;
+    let sending = thread::spawn(move || {
+        std::io::copy(&mut from_client, &mut to_server).and_then(|_| to_server.shutdown(Shutdown::Both))
+    });
+    let mut buffer = [0; 16_384];
+    loop {
+        let count = server.read(&mut buffer)?;
+        if first.contains("watch=true") && muted.load(Ordering::Relaxed) {
+            return sending.join().unwrap();
+        }
+        if count == 0 {
+            return client.shutdown(Shutdown::Both);
+        }
+        client.write_all(&buffer[..count])?;
+    }
+}
