@@ -1,29 +1,55 @@
-# Each target fetches the Kubernetes programs that it needs into .tools on first use.
+# Each target fetches the programs that it needs into .tools on first use.
 DEBUG := $(or $(CARGO_TARGET_DIR),target)/debug
+# The tests mostly wait for controllers, so more run at once than there may be cores. One holds 1,000 connections.
+TEST := ulimit -S -n 4096 && cargo test --locked --workspace
+FUZZ_SECONDS ?= 600
 
-.PHONY: demo playground test lint docs image tools
+.PHONY: demo playground test test-release differential fuzz bench lint docs image tools
 
 demo playground: tools
 	cargo build --locked --workspace --bins --examples
 	$(DEBUG)/examples/demo $(DEBUG)/sliceguard $(if $(filter playground,$@),--stay)
 
-# The tests spend most of their time waiting for controllers, so more of them run at once than there may be cores.
 test: tools
 	scripts/system-packages
-	scripts/tools kubernetes-1.30 helm-3 helm-4 promtool
+	scripts/tools kubernetes-1.30 helm-3 helm-4 promtool opa
 	tests/tools.sh
 	tests/chart.sh
-	cargo test --locked --workspace -- --test-threads=4
+	$(TEST) -- --test-threads=4
+
+# As root, which the test of the image needs in order to become its user.
+test-release: tools
+	$(TEST) --test release -- --test-threads=1
+
+differential: tools
+	for version in 1.30 1.34; do \
+	  export SLICEGUARD_KUBERNETES=$$version SLICEGUARD_WRITES=10000; \
+	  $(TEST) --test it -- --nocapture the_forecast_agrees || exit; \
+	done
+
+fuzz:
+	command -v cargo-fuzz >/dev/null || cargo install --locked cargo-fuzz
+	cp Cargo.lock fuzz/
+	for target in review manifest audit_log; do \
+	  mkdir -p fuzz/corpus/$$target; \
+	  cargo fuzz run --sanitizer none $$target fuzz/corpus/$$target fuzz/seeds/$$target -- -max_total_time=$(FUZZ_SECONDS) || exit; \
+	done
+
+bench: tools
+	scripts/system-packages h2load:nghttp2-client
+	cargo bench --locked --bench main -- $(PARTS)
 
 lint:
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --workspace --all-targets --test release -- -D warnings
+	scripts/tools cargo-deny
+	$(or $(SLICEGUARD_TOOLS),.tools)/cargo-deny/bin/cargo-deny --locked --exclude-dev check licenses bans sources
+
+docs:
+	export SLICEGUARD_WRITE_DOCS=1; $(TEST) --lib the_generated_pages
 
 image:
 	scripts/image
 
 tools:
 	@scripts/tools etcd kubernetes-1.34
-
-docs:
-	SLICEGUARD_WRITE_DOCS=1 cargo test --locked --workspace --lib the_generated_pages

@@ -140,12 +140,19 @@ impl<'a> Document<'a> {
 
     /// Reads scalars and repeated keys as kubectl does.
     fn parse_yaml(&self) -> Result<Value, Unreadable> {
+        // A word such as the commit `12e4567` is too large for a number, and so is text to kubectl.
+        let retry =
+            |error| position::with_infinities_quoted(self.text).map_or(Err(error), |text| self.parse_as_yaml(&text));
+        self.parse_as_yaml(self.text).or_else(retry)
+    }
+
+    fn parse_as_yaml(&self, text: &str) -> Result<Value, Unreadable> {
         let options = serde_saphyr::options! {
                     with_snippet: false,
                     emit_comments: false,
                     legacy_octal_numbers: true,
                     duplicate_keys: DuplicateKeyPolicy::LastWins,
-                    non_finite_float_policy: NonFiniteFloatPolicy::AsString,
+                    non_finite_float_policy: NonFiniteFloatPolicy::Reject,
                     alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MOST_ALIASED_NODES },
                     budget: serde_saphyr::budget! {
                         max_depth: MOST_DEPTH,
@@ -158,11 +165,11 @@ impl<'a> Document<'a> {
                         enforce_alias_anchor_ratio: false,
                     },
                 };
-        let parsed = serde_saphyr::from_str_with_options::<Option<Value>>(self.text, options);
+        let parsed = serde_saphyr::from_str_with_options::<Option<Value>>(text, options);
         parsed.map(Option::unwrap_or_default).map_err(|error| {
             let line = error.location().and_then(|place| usize::try_from(place.line()).ok()).unwrap_or(1);
             let message = error.original_error().render_with_formatter(&serde_saphyr::UserMessageFormatter);
-            let is_over_limit = error.budget_breach().is_some() || message.contains("limit");
+            let is_over_limit = error.budget_breach().is_some() || message.contains("too large or too complex");
             self.error(line, without_position(if is_over_limit { OVER_LIMIT } else { &message }))
         })
     }

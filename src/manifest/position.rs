@@ -1,6 +1,6 @@
 //! Where things stand in a document's text. JSON is YAML too, so one parser serves both.
 
-use serde_saphyr::granit_parser::{Event, Parser};
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 
 /// Calls `visit` with the path and the line of each value down to `depth`. A path holds keys, and positions in lists.
 fn walk(text: &str, depth: usize, mut visit: impl FnMut(&[String], usize)) {
@@ -86,4 +86,23 @@ pub fn comments(text: &str) -> Vec<String> {
             |(event, _)| if let Event::Comment { value, .. } = event { Some(format!("#{value}")) } else { None },
         )
         .collect()
+}
+
+/// The text with quotes around each plain scalar that is no finite number, or `None` if there is none.
+pub fn with_infinities_quoted(text: &str) -> Option<String> {
+    let is_infinite = |word: &str| {
+        let special = [".inf", ".nan"].contains(&word.trim_start_matches(['+', '-']).to_lowercase().as_str());
+        special || word.parse::<f64>().is_ok_and(|number| !number.is_finite())
+    };
+    let (mut quoted, mut copied) = (String::new(), 0);
+    for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
+        if let Some(range) = span
+            .byte_range()
+            .filter(|_| matches!(event.scalar(), Some((word, ScalarStyle::Plain { .. })) if is_infinite(word)))
+        {
+            quoted.extend([text.get(copied..range.start)?, "'", text.get(range.clone())?, "'"]);
+            copied = range.end;
+        }
+    }
+    (copied > 0).then(|| quoted + &text[copied..])
 }

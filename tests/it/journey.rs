@@ -95,7 +95,10 @@ fn from_a_broken_cluster_to_one_with_both_controllers_off() {
 }
 
 fn repair_ends_requests_to_the_stale_backend(site: &Site) {
-    site.plane.settle("shop");
+    site.plane.wait_until_serving("shop", "web", &["controller 192.0.2.1"]);
+    wait_for("the Endpoints", || {
+        site.plane.admin.read("shop", &endpoints(&[])).is_some_and(|found| found["subsets"].is_array())
+    });
     site.sh(r#"kubectl -n shop patch service web -p '{"spec":{"selector":null}}'"#);
     site.plane.client("writer").create("shop", &slice(&[MOVED])).ok();
     site.plane.wait_until_serving("shop", "web", &["controller 192.0.2.1", "mirror 192.0.2.1", "staff 192.0.2.10"]);

@@ -1,0 +1,121 @@
+//! A paging API server of any size, which makes its objects as they are asked for.
+
+use std::convert::Infallible;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::Uri;
+use serde_json::json;
+
+use crate::Bench;
+use crate::objects::Member;
+
+const TICK: Duration = Duration::from_millis(10);
+
+#[derive(Default)]
+pub struct Controls {
+    /// Raising it expires every watch, and changes every address that the next list shows.
+    pub epoch: AtomicUsize,
+    /// Changes to slices, each second.
+    pub event_rate: AtomicUsize,
+    pub events_sent: AtomicUsize,
+    services: usize,
+    namespaces: usize,
+}
+
+pub struct Cluster {
+    pub kubeconfig: PathBuf,
+    pub controls: Arc<Controls>,
+    _runtime: tokio::runtime::Runtime,
+}
+
+impl Cluster {
+    pub fn start(bench: &Bench, services: usize, namespaces: usize) -> Self {
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let address = listener.local_addr().unwrap();
+        let controls = Arc::new(Controls { services, namespaces, ..Controls::default() });
+        let routes = Router::new()
+            .fallback(async |State(controls): State<Arc<Controls>>, uri: Uri| answer(controls, &uri))
+            .with_state(Arc::clone(&controls));
+        runtime.spawn(axum::serve(listener, routes).into_future());
+        let config = json!({"current-context": "fake", "clusters": [{"name": "fake", "cluster": {"server": format!("http://{address}")}}],
+                            "contexts": [{"name": "fake", "context": {"cluster": "fake"}}]});
+        Self {
+            kubeconfig: bench.folder.write(format!("{}.kubeconfig", address.port()), config.to_string()),
+            controls,
+            _runtime: runtime,
+        }
+    }
+}
+
+fn answer(controls: Arc<Controls>, uri: &Uri) -> Body {
+    let parameter = |name: &str| {
+        uri.query()?.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('=')?.parse::<usize>().ok())
+    };
+    let (plural, epoch) = (uri.path().rsplit('/').next().unwrap(), controls.epoch.load(Relaxed));
+    if plural == "version" {
+        return r#"{"major":"1","minor":"34","gitVersion":"v1.34.0"}"#.into();
+    }
+    if let Some(seconds) = parameter("timeoutSeconds") {
+        return watch(
+            controls,
+            plural == "endpointslices",
+            Duration::from_secs(seconds as u64),
+            parameter("resourceVersion").unwrap(),
+        );
+    }
+    let total = match plural {
+        "services" | "endpoints" | "endpointslices" => controls.services,
+        "namespaces" => controls.namespaces,
+        _ => 0,
+    };
+    let start = parameter("continue").unwrap_or(0);
+    let end = total.min(start + parameter("limit").unwrap());
+    let item = |number: usize| {
+        let member = Member { number, namespaces: controls.namespaces };
+        match plural {
+            "services" => member.service(),
+            "endpoints" => member.endpoints(epoch),
+            "endpointslices" => member.slice(epoch),
+            _ => format!(r#"{{"metadata":{{"name":"team-{number}"}}}}"#),
+        }
+    };
+    let next = if end < total { end.to_string() } else { String::new() };
+    format!(
+        r#"{{"metadata":{{"resourceVersion":"{epoch}","continue":"{next}"}},"items":[{}]}}"#,
+        (start..end).map(item).collect::<Vec<_>>().join(",")
+    )
+    .into()
+}
+
+fn watch(controls: Arc<Controls>, has_events: bool, length: Duration, version: usize) -> Body {
+    let started = Instant::now();
+    let next = move |mut ticks: tokio::time::Interval| {
+        let controls = Arc::clone(&controls);
+        async move {
+            ticks.tick().await;
+            let epoch = controls.epoch.load(Relaxed);
+            let event = |_| {
+                let number = 2 + controls.events_sent.fetch_add(1, Relaxed) % (controls.services - 2);
+                let slice = Member { number, namespaces: controls.namespaces }.slice(epoch + 1);
+                format!(
+                    "{{\"type\":\"MODIFIED\",\"object\":{}}}\n",
+                    slice.replace(r#"Version":"1""#, &format!(r#"Version":"{epoch}""#))
+                )
+            };
+            let text: String = if epoch != version {
+                "{\"type\":\"ERROR\",\"object\":{\"code\":410,\"message\":\"too old\"}}\n".into()
+            } else {
+                (0..usize::from(has_events) * controls.event_rate.load(Relaxed) / 100).map(event).collect()
+            };
+            (started.elapsed() < length).then_some((Ok::<_, Infallible>(text), ticks))
+        }
+    };
+    Body::from_stream(futures_util::stream::unfold(tokio::time::interval(TICK), next))
+}

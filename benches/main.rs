@@ -1,0 +1,65 @@
+//! `make bench`: sliceguard, OPA and a floor, side by side in one run. Arguments name the parts to run.
+
+#![expect(clippy::cast_precision_loss, reason = "counts are far below 2^52")]
+
+mod commands;
+mod fake;
+mod floor;
+mod h2load;
+mod objects;
+mod reviews;
+mod scale;
+mod writes;
+
+use std::path::Path;
+use std::process::Command;
+
+use lab::{Folder, Run as _, Webhook};
+
+pub struct Bench {
+    /// Holds the certificate that every server uses.
+    folder: Folder,
+}
+
+fn binary() -> &'static Path {
+    Path::new(env!("CARGO_BIN_EXE_sliceguard"))
+}
+
+impl Bench {
+    /// With the default configuration, rules and logging.
+    fn sliceguard(&self, cluster: &fake::Cluster) -> Webhook {
+        Webhook::spawn(Command::new(binary()), self.folder.path(), &cluster.kubeconfig, "", &[]).ready()
+    }
+}
+
+fn quantile(mut values: Vec<f64>, percent: usize) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() * percent / 100]
+}
+
+fn target(what: &str, value: f64, met: bool, wanted: &str) {
+    println!("  {what:<58} {value:>8.2}   target {wanted:<8} {}", if met { "met" } else { "MISSED" });
+}
+
+fn main() {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    if let [first, port, certificates] = &arguments[..]
+        && first == "floor"
+    {
+        return floor::serve(port, Path::new(certificates));
+    }
+    let bench = Bench { folder: Folder::default() };
+    Command::new(lab::repository().join("certs/generate")).arg(bench.folder.path()).ok();
+    let wanted: Vec<_> = arguments.iter().filter(|argument| !argument.starts_with('-')).collect();
+    let parts = [
+        ("reviews", reviews::run as fn(&Bench)),
+        ("scale", scale::run),
+        ("writes", writes::run),
+        ("commands", commands::run),
+    ];
+    for (name, run) in parts.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|part| part == name))
+    {
+        println!("\n== {name}");
+        run(&bench);
+    }
+}
