@@ -109,7 +109,7 @@ fn watch(controls: Arc<Controls>, has_events: bool, length: Duration, version: u
                     slice.replace(r#"Version":"1""#, &format!(r#"Version":"{epoch}""#))
                 )
             };
-            let text: String = if epoch != version {
+            let text: String = if version < epoch {
                 "{\"type\":\"ERROR\",\"object\":{\"code\":410,\"message\":\"too old\"}}\n".into()
             } else {
                 (0..usize::from(has_events) * controls.event_rate.load(Relaxed) / 100).map(event).collect()

@@ -1,7 +1,8 @@
 //! Who reads Endpoints, from the API server's audit log. Admission never sees a read.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::io::{self, BufRead, BufReader, Read};
+use std::time::Duration;
 
 use flate2::bufread::MultiGzDecoder;
 use jiff::Timestamp;
@@ -13,6 +14,8 @@ use crate::model::Text;
 /// An event at the `RequestResponse` level holds two objects, or a whole list.
 const MOST_LINE_BYTES: u64 = 64 << 20;
 const MOST_NAMES: usize = 1000;
+/// The API server ends every watch within twice its `--min-request-timeout`.
+const LONGEST_WATCH: Duration = Duration::from_secs(3600);
 const GZIP_MAGIC: u8 = 0x1f;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -30,7 +33,7 @@ pub struct Reader {
     pub named: Option<BTreeSet<(Text, Text)>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Event {
     #[serde(rename = "auditID")]
@@ -48,13 +51,13 @@ struct Event {
     stage_timestamp: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 struct User {
     #[serde(default)]
     username: String,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Target {
     api_group: Text,
@@ -63,7 +66,7 @@ struct Target {
     name: Text,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 struct Status {
     code: Option<u16>,
 }
@@ -74,6 +77,8 @@ pub struct Tally {
     readers: BTreeMap<(String, String), Reader>,
     /// A watch is logged when it starts and again when it ends.
     open_watches: HashSet<Text>,
+    /// Watches that started before `since` and have not been seen to end.
+    early_watches: HashMap<Text, Event>,
     /// Reads of Endpoints by anybody, the control plane and ourselves included.
     reads: u64,
 }
@@ -123,12 +128,24 @@ impl Tally {
             && target.api_group.is_empty()
             && matches!(verb.as_str(), "get" | "list" | "watch");
         let is_refused = matches!(event.response_status, Some(Status { code: Some(401 | 403) }));
-        let is_old =
-            self.since.is_some_and(|since| event.stage_timestamp.parse().is_ok_and(|time: Timestamp| time < since));
-        if !is_read || is_refused || is_old || event.stage == "RequestReceived" {
+        let times = self.since.zip(event.stage_timestamp.parse::<Timestamp>().ok());
+        let is_before = |margin: Duration| {
+            times.is_some_and(|(since, time)| time.saturating_add(margin).is_ok_and(|time| time < since))
+        };
+        if !is_read || is_refused || event.stage == "RequestReceived" {
             return;
         }
         self.reads += 1;
+        self.early_watches.remove(&event.id);
+        if !is_before(Duration::ZERO) {
+            self.credit(event);
+        } else if event.stage == "ResponseStarted" && !is_before(LONGEST_WATCH) {
+            self.early_watches.insert(event.id.clone(), event.clone());
+        }
+    }
+
+    fn credit(&mut self, event: &Event) {
+        let Event { object_ref: target, verb, .. } = event;
         let user = &event.impersonated_user.as_ref().unwrap_or(&event.user).username;
         let agent = event.user_agent.split(['/', ' ']).next().unwrap_or_default();
         if is_control_plane(user) || agent == "sliceguard" {
@@ -163,7 +180,10 @@ impl Tally {
     }
 
     /// The busiest first. `None` if the log shows no read at all, for then its policy most likely does not record them.
-    pub fn readers(self) -> Option<Vec<Reader>> {
+    pub fn readers(mut self) -> Option<Vec<Reader>> {
+        for event in std::mem::take(&mut self.early_watches).values() {
+            self.credit(event);
+        }
         let mut readers: Vec<_> = self.readers.into_values().collect();
         readers.sort_by_key(|reader| std::cmp::Reverse(reader.gets + reader.lists + reader.watches));
         (self.reads > 0).then_some(readers)
@@ -219,6 +239,26 @@ mod tests {
             assert_eq!(counts, [("b", "ingress", 0, 1, 1, false), ("a", "ingress", 1, 0, 0, true)]);
         }
         assert!(Tally::default().read(&gzipped[..gzipped.len() - 20]).is_err());
+    }
+
+    #[test]
+    fn a_watch_that_is_still_open_counts_though_it_began_earlier() {
+        let watch = |user: &str, stage: &str| {
+            event(user, "watch").with(&format!("{{auditID: {user}, stage: {stage}}}")).to_string() + "\n"
+        };
+        let mut tally = Tally::new("2026-01-02T00:05:00Z".parse().ok());
+        tally
+            .read(
+                [
+                    watch("open", "ResponseStarted"),
+                    watch("ended", "ResponseStarted"),
+                    watch("ended", "ResponseComplete"),
+                ]
+                .concat()
+                .as_bytes(),
+            )
+            .unwrap();
+        assert_eq!(tally.readers().unwrap().iter().map(|reader| &reader.user).collect::<Vec<_>>(), ["open"]);
     }
 
     #[test]

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::options::{ConfigFile, Connection, Scope};
+use super::options::{ConfigFile, Connection, Scope, unless_forbidden};
 use super::{Exit, output};
 use crate::cluster::{Backup, Cluster, Executor};
 use crate::forecast::Forecast;
 use crate::model::Text;
 use crate::model::text::{printable, shown};
 use crate::plan::readiness::Dependents;
-use crate::plan::{Plan, Snapshot};
+use crate::plan::{Plan, Snapshot, Step};
 use crate::report::{BOLD, GOOD, WARNING, counted};
 
 #[derive(Debug, clap::Args)]
@@ -46,19 +46,15 @@ impl Acting {
     pub async fn begin<'a>(&'a self, cluster: &'a Cluster, deletes_endpoints: bool) -> anyhow::Result<Run<'a>> {
         self.config.load()?;
         let version = cluster.version().await?;
-        let dependents = match if deletes_endpoints {
-            cluster.dependents(&version).await
-        } else {
-            Ok(Dependents::default())
-        } {
-            Err(error) if error.is_forbidden() => {
-                output::note(
-                    "note: you may not list APIServices, webhooks and volumes, so check that none needs these Endpoints",
-                );
-                Dependents::default()
-            }
-            read => read?,
-        };
+        let mut dependents = Dependents::default();
+        if deletes_endpoints {
+            let api_backends = cluster.api_backends(&version).await;
+            dependents.api_backends =
+                unless_forbidden(api_backends, "APIServices, webhooks and CRDs are not looked at")?.unwrap_or_default();
+            dependents.gluster =
+                unless_forbidden(cluster.gluster_volumes().await, "Gluster volumes are not looked at")?
+                    .unwrap_or_default();
+        }
         let executor = Executor { cluster, backup: Backup::new(self.backup.clone()), patience: self.timeout };
         Ok(Run { acting: self, executor, dependents, changed: 0, unfinished: 0 })
     }
@@ -77,41 +73,45 @@ impl Run<'_> {
         Ok(forecasts.map(|forecast| (forecast.stored.namespace, forecast.stored.name)).collect())
     }
 
-    /// Says whether anything was written, or would be.
     pub async fn visit(
         &mut self,
         (namespace, name): &(Text, Text),
         planner: impl Fn(&Snapshot) -> Plan,
-    ) -> anyhow::Result<bool> {
+    ) -> anyhow::Result<()> {
         let needed_by = self.dependents.needing_endpoints(namespace, name);
         let plan = |mut snapshot: Snapshot| {
             snapshot.endpoints_needed_by.clone_from(&needed_by);
             planner(&snapshot)
         };
-        let Plan { steps, mut undone, note } = plan(self.executor.cluster.snapshot(namespace, name).await?);
+        let Plan { steps, mut undone, notes } = plan(self.executor.cluster.snapshot(namespace, name).await?);
         if steps.is_empty() && undone.is_none() {
-            return Ok(false);
+            return Ok(());
         }
         let line = |text: std::fmt::Arguments<'_>| output::data(&format!("{text}\n"));
         line(format_args!("{BOLD}{}/{}{BOLD:#}", shown(namespace), shown(name)))?;
         steps.iter().zip(1_usize..).try_for_each(|(step, number)| line(format_args!("  {number}. {step}")))?;
         if self.acting.apply && !steps.is_empty() {
-            if self.executor.backup.is_empty() {
+            if self.executor.backup.is_empty() && steps.iter().any(|step| step.overwrites().is_some()) {
                 line(format_args!("  saving what is changed to {}", self.executor.backup.path().display()))?;
             }
+            let announced: Vec<_> = steps.iter().map(ToString::to_string).collect();
             // Half a plan is worse than a line of progress that is lost.
-            undone = self
-                .executor
-                .converge(namespace, name, plan, |step| drop(line(format_args!("  {GOOD}done:{GOOD:#} {step}"))))
-                .await?;
+            let report = |step: &Step| {
+                if !announced.contains(&step.to_string()) {
+                    let _ = line(format_args!("  and, as things have changed: {step}"));
+                }
+            };
+            undone = self.executor.converge(namespace, name, plan, report).await?;
+            if undone.is_none() {
+                line(format_args!("  {GOOD}done{GOOD:#}"))?;
+            }
         }
         self.changed += usize::from(!steps.is_empty());
         self.unfinished += usize::from(undone.is_some());
         undone
             .iter()
             .try_for_each(|reason| line(format_args!("  {WARNING}left undone:{WARNING:#} {}", printable(reason))))?;
-        note.iter().try_for_each(|note| line(format_args!("  note: {note}")))?;
-        Ok(!steps.is_empty())
+        notes.iter().try_for_each(|note| line(format_args!("  note: {note}")))
     }
 
     pub fn end(self) -> anyhow::Result<Exit> {

@@ -31,6 +31,11 @@ pub async fn run(Args { acting, logs }: Args) -> anyhow::Result<Exit> {
         output::data(&(report::readiness(&readiness) + "\nNothing was deleted, as the cluster is not ready.\n"))?;
         return Ok(Exit::Attention);
     }
+    let unknown = readiness
+        .readers
+        .is_none()
+        .then_some("Readers of Endpoints are unknown, as there is no --audit-log that records them.");
+    unknown.into_iter().chain(readiness.notes.iter().map(String::as_str)).for_each(output::note);
     let mut first_deleted = None;
     for service in run.find(plan::needs_cleanup).await? {
         // Endpoints with another UID are ones that the controller has put back, and deleting those too would be a fight.
@@ -41,13 +46,15 @@ pub async fn run(Args { acting, logs }: Args) -> anyhow::Result<Exit> {
             first_uid.set(first_uid.get().or(uid));
             if uid == first_uid.get() { plan } else { Plan::default() }
         };
-        let is_deleted = run.visit(&service, once).await? && acting.apply;
-        if is_deleted && first_deleted.is_none() {
-            first_deleted = first_uid.get().map(|uid| (service, uid));
+        run.visit(&service, once).await?;
+        if let Some(uid) = first_uid.get().filter(|_| acting.apply && first_deleted.is_none())
+            && stored_uid(&cluster, &service).await? != Some(uid)
+        {
+            first_deleted = Some(service);
             tokio::time::sleep(CONTROLLER_REACTION).await;
         }
-        if let Some((service, uid)) = &first_deleted
-            && is_back(&cluster, service, *uid).await?
+        if let Some(service) = &first_deleted
+            && stored_uid(&cluster, service).await?.is_some()
         {
             output::data("\nStopped: the Endpoints came back, so the Endpoints controller is still running.\n")?;
             return Ok(Exit::Attention);
@@ -56,10 +63,6 @@ pub async fn run(Args { acting, logs }: Args) -> anyhow::Result<Exit> {
     run.end()
 }
 
-async fn is_back(cluster: &Cluster, (namespace, name): &(Text, Text), deleted: Uid) -> anyhow::Result<bool> {
-    Ok(cluster
-        .snapshot(namespace, name)
-        .await?
-        .endpoints()
-        .is_some_and(|found| found.record.meta().uid != Some(deleted)))
+async fn stored_uid(cluster: &Cluster, (namespace, name): &(Text, Text)) -> anyhow::Result<Option<Uid>> {
+    Ok(cluster.snapshot(namespace, name).await?.endpoints().and_then(|found| found.record.meta().uid))
 }

@@ -8,7 +8,7 @@ use crate::plan::{self, Migration};
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// One Service; without it, all in the namespace
-    #[arg(value_name = "NAME", conflicts_with = "all_namespaces", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(value_name = "NAME", conflicts_with = "all_namespaces", value_parser = service_name)]
     name: Option<String>,
     /// Delete the Endpoints too, once the slices serve
     #[arg(long)]
@@ -23,11 +23,20 @@ pub struct Args {
     acting: Acting,
 }
 
+fn service_name(text: &str) -> Result<String, &'static str> {
+    let name = ["service/", "svc/"].into_iter().find_map(|kind| text.strip_prefix(kind)).unwrap_or(text);
+    if name.is_empty() || name.contains('/') {
+        Err("give the Service's name, and its namespace with -n")
+    } else {
+        Ok(name.into())
+    }
+}
+
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let cluster = args.acting.connection.open().await?;
     let mut run = args.acting.begin(&cluster, args.delete_endpoints).await?;
     let services = match args.name.as_deref().zip(args.acting.scope.namespace(&cluster)) {
-        Some((name, namespace)) => vec![(namespace.into(), name.rsplit('/').next().unwrap_or(name).into())],
+        Some((name, namespace)) => vec![(namespace.into(), name.into())],
         None => run.find(|forecast| plan::is_migratable(forecast, args.rollback)).await?,
     };
     let migration = Migration { force: args.force, delete_endpoints: args.delete_endpoints };

@@ -6,7 +6,7 @@ use anyhow::{Context as _, anyhow};
 use clap::builder::NonEmptyStringValueParser;
 
 use super::{Exit, output};
-use crate::cluster::{Access, Cluster};
+use crate::cluster::{Access, Cluster, Error};
 use crate::config::Config;
 use crate::index::Index;
 use crate::model::text::shown;
@@ -66,6 +66,17 @@ impl Scope {
 
     pub async fn survey(&self, cluster: &Cluster) -> anyhow::Result<Index> {
         survey(cluster, [self.namespace(cluster)]).await
+    }
+}
+
+/// For what a user with the rights of one namespace cannot read, and can do without.
+pub fn unless_forbidden<T>(read: Result<T, Error>, consequence: &str) -> Result<Option<T>, Error> {
+    match read {
+        Err(error) if error.is_forbidden() => {
+            output::note(format_args!("note: {consequence}, as you may not list them"));
+            Ok(None)
+        }
+        read => read.map(Some),
     }
 }
 

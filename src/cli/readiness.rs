@@ -11,7 +11,7 @@ use super::{Exit, output};
 use crate::auditlog::{Reader, Tally};
 use crate::cluster::Cluster;
 use crate::forecast::Forecast;
-use crate::plan::readiness::{Facts, Readiness, assess};
+use crate::plan::readiness::{Dependents, Facts, Readiness, assess};
 use crate::report;
 
 /// Say whether the Endpoints and mirroring controllers can be switched off, and what stands in the way
@@ -67,14 +67,22 @@ impl AuditLogs {
                 ));
             }
         }
-        Ok(tally
-            .readers()
+        let readers = tally.readers();
+        if readers.is_none() && !self.audit_log.is_empty() {
+            output::note(
+                "note: the audit log records no read of Endpoints, not even the control plane's, so its policy leaves them out",
+            );
+        }
+        Ok(readers
             .map(|readers| readers.into_iter().filter(|reader| !self.ignore_reader.contains(&reader.user)).collect()))
     }
 
     pub async fn assess(&self, cluster: &Cluster) -> anyhow::Result<Readiness> {
         let version = cluster.version().await?;
-        let dependents = cluster.dependents(&version).await?;
+        let dependents = Dependents {
+            api_backends: cluster.api_backends(&version).await?,
+            gluster: cluster.gluster_volumes().await?,
+        };
         let index = options::survey(cluster, [None]).await?;
         anyhow::ensure!(
             index.unreadable().next().is_none(),

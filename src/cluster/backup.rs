@@ -7,10 +7,11 @@ use std::io::Write as _;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context as _;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::convert::metadata::strip_server_made;
 use crate::manifest::to_yaml;
+use crate::model::{Manager, RuleId, keys};
 
 #[derive(Debug)]
 pub struct Backup {
@@ -37,6 +38,13 @@ impl Backup {
     pub fn save(&mut self, object: &Value) -> anyhow::Result<()> {
         let mut object = object.clone();
         strip_server_made(&mut object);
+        if Manager::new(object["metadata"]["labels"][keys::MANAGED_BY].as_str()).is_built_in() {
+            // Or our own webhook would refuse to have it restored.
+            json_patch::merge(
+                &mut object,
+                &json!({"metadata": {"annotations": {keys::ALLOW: RuleId::ReservedManager}}}),
+            );
+        }
         if self.last.as_ref() != Some(&object) {
             let append = || {
                 let mut file = OpenOptions::new().create(true).append(true).open(&self.path)?;

@@ -56,7 +56,7 @@ impl Executor<'_> {
             if let Some(what) = awaited {
                 if waiting.get_or_insert_with(Instant::now).elapsed() > self.patience {
                     return Ok(Some(format!(
-                        "gave up waiting for {what} after {} s; is its controller running?",
+                        "gave up waiting for {what} after {} s; if the mirroring controller is off, delete its slices yourself",
                         self.patience.as_secs()
                     )));
                 }

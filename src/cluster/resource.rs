@@ -30,6 +30,7 @@ impl Resource {
         Self { prefix: "/apis/admissionregistration.k8s.io/v1", plural: "mutatingwebhookconfigurations" };
 
     pub const API_SERVICES: Self = Self { prefix: "/apis/apiregistration.k8s.io/v1", plural: "apiservices" };
+    pub const DEFINITIONS: Self = Self { prefix: "/apis/apiextensions.k8s.io/v1", plural: "customresourcedefinitions" };
     pub const VOLUMES: Self = Self { prefix: "/api/v1", plural: "persistentvolumes" };
     pub const ROLES: Self = Self { prefix: RBAC, plural: "roles" };
     pub const ROLE_BINDINGS: Self = Self { prefix: RBAC, plural: "rolebindings" };

@@ -1,5 +1,6 @@
 //! Reading a cluster once, for the commands that judge or change what it holds.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use futures_util::{StreamExt as _, TryStreamExt as _, stream};
@@ -11,7 +12,7 @@ use super::{Cluster, Error, Query, Resource, decode};
 use crate::engine::ApiBackends;
 use crate::index::{Index, Source};
 use crate::model::{Kind, Text};
-use crate::plan::readiness::{Dependents, Rbac};
+use crate::plan::readiness::Rbac;
 use crate::rules::{ApiBackend, Reads};
 
 const FIRST_ANSWER: Duration = Duration::from_secs(8);
@@ -75,27 +76,33 @@ impl Cluster {
     }
 
     /// Every object of a small collection.
-    pub async fn list_all<T: DeserializeOwned>(&self, query: &Query) -> Result<Vec<T>, Error> {
+    async fn list_all<T: DeserializeOwned>(&self, query: &Query) -> Result<Vec<T>, Error> {
         let mut items = Vec::new();
         self.list(query, |raw| items.push(serde_json::from_str(raw.get()))).await?;
         items.into_iter().collect::<Result<_, _>>().map_err(|error| Error::new(&format!("read {query}"), error, None))
     }
 
-    /// The Services behind APIServices and admission webhooks.
+    /// The Services behind APIServices, admission webhooks and conversion webhooks.
     pub async fn api_backends(&self, version: &ServerVersion) -> Result<ApiBackends, Error> {
         let mut backends = ApiBackends::new();
         for (resource, kind) in [
             (Resource::VALIDATING_WEBHOOKS, "webhook"),
             (Resource::MUTATING_WEBHOOKS, "webhook"),
             (Resource::API_SERVICES, "APIService"),
+            (Resource::DEFINITIONS, "the conversion webhook of"),
         ] {
-            for object in self.list_all::<Value>(&resource.within(None)).await? {
+            let note_services = |raw: &RawValue| {
+                let object: Value = serde_json::from_str(raw.get()).unwrap_or_default();
+                let (name, spec) = (&object["metadata"]["name"], &object["spec"]);
                 let webhooks = object["webhooks"]
                     .as_array()
                     .into_iter()
                     .flatten()
-                    .map(|webhook| (&webhook["name"], &webhook["clientConfig"]["service"]));
-                for (name, service) in webhooks.chain([(&object["metadata"]["name"], &object["spec"]["service"])]) {
+                    .map(|webhook| (&webhook["name"], &webhook["clientConfig"]));
+                for (name, holder) in
+                    webhooks.chain([(name, spec), (name, &spec["conversion"]["webhook"]["clientConfig"])])
+                {
+                    let service = &holder["service"];
                     if let (Some(name), Some(namespace), Some(service)) =
                         (name.as_str(), service["namespace"].as_str(), service["name"].as_str())
                     {
@@ -105,13 +112,15 @@ impl Cluster {
                         );
                     }
                 }
-            }
+            };
+            self.list(&resource.within(None), note_services).await?;
         }
         Ok(backends)
     }
 
-    pub async fn dependents(&self, version: &ServerVersion) -> Result<Dependents, Error> {
-        let mut dependents = Dependents { api_backends: self.api_backends(version).await?, ..Dependents::default() };
+    /// The namespace and name of Endpoints, to the name of a volume that they serve.
+    pub async fn gluster_volumes(&self) -> Result<HashMap<(Text, Text), String>, Error> {
+        let mut volumes = HashMap::new();
         let note_volume = |raw: &RawValue| {
             let volume: Value = serde_json::from_str(raw.get()).unwrap_or_default();
             let (gluster, claim) = (&volume["spec"]["glusterfs"], &volume["spec"]["claimRef"]);
@@ -119,11 +128,11 @@ impl Cluster {
             if let (Some(namespace), Some(endpoints), Some(name)) =
                 (namespace, gluster["endpoints"].as_str(), volume["metadata"]["name"].as_str())
             {
-                dependents.gluster.insert((namespace.into(), endpoints.into()), name.into());
+                volumes.insert((namespace.into(), endpoints.into()), name.into());
             }
         };
         self.list(&Resource::VOLUMES.within(None), note_volume).await?;
-        Ok(dependents)
+        Ok(volumes)
     }
 
     pub async fn rbac(&self) -> Result<Rbac, Error> {

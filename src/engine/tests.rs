@@ -264,3 +264,14 @@ fn the_cap_holds_for_subsets_that_share_a_port_with_an_app_protocol() {
     let findings = review("", &[large], create(&service()), false).findings;
     assert!(findings[0].message.ends_with("so 200 get no traffic"), "{findings:?}");
 }
+
+#[test]
+fn a_mirror_that_has_to_recycle_a_slice_while_it_makes_two_families_is_unknown() {
+    let mirror = slice("web-abcde", &[A]).labelled(keys::MANAGED_BY, keys::MIRROR_CONTROLLER);
+    let is_unknown = |port: &str| {
+        let mut both = endpoints(&[A, "2001:db8::1"]);
+        both["subsets"][0]["ports"][0]["name"] = port.into();
+        crate::forecast::Forecast::of(index(&[service(), both, mirror.clone()]).group(NAMESPACE, "web")).unknown
+    };
+    assert_eq!((is_unknown("http"), is_unknown("other")), (false, true));
+}

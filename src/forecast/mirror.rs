@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::{Packed, repack};
-use crate::model::{Backend, Endpoints, Family, Manager, Port, Slice, Subset, Text};
+use crate::model::{AddressType, Backend, Endpoints, Family, Manager, Port, Slice, Subset, Text};
 
 /// The default of `--mirroring-max-endpoints-per-subset`, which is also the most that a slice can hold.
 pub const MIRROR_CAP: usize = 1000;
@@ -50,13 +50,25 @@ pub fn run(endpoints: &Endpoints, slices: &mut Vec<Arc<Slice>>) -> Outcome {
 
     // The controller writes in random order and gives up at the first refusal, before it deletes anything.
     let had_mirror = slices.iter().any(|slice| slice.manager == Manager::Mirror);
-    let unknown = undecided || (repeated.is_some() && (had_mirror || !made.is_empty()));
+    let unknown =
+        undecided || may_recycle_wrongly(slices, &made) || (repeated.is_some() && (had_mirror || !made.is_empty()));
     if repeated.is_none() || !had_mirror {
         slices.retain(|slice| slice.manager != Manager::Mirror);
         slices.append(&mut made);
     }
     let loss = repeated.map(MirrorLoss::RepeatedPortName).or((dropped > 0).then_some(MirrorLoss::OverCap(dropped)));
     Outcome { loss, unknown }
+}
+
+/// The controller reuses a slice that it no longer needs for a new one of the same family. With new ones of both families
+/// it often reuses the wrong one, fails, and tries again in another order: for up to minutes, and sometimes in vain.
+fn may_recycle_wrongly(slices: &[Arc<Slice>], made: &[Arc<Slice>]) -> bool {
+    let old = || slices.iter().filter(|slice| slice.manager == Manager::Mirror);
+    let is_like = |a: &Slice, b: &Slice| a.address_type == b.address_type && a.ports == b.ports;
+    let needs_new = |family: Family| {
+        made.iter().any(|new| new.address_type == AddressType::Ip(family) && !old().any(|slice| is_like(slice, new)))
+    };
+    Family::BOTH.into_iter().all(needs_new) && old().any(|slice| !made.iter().any(|new| is_like(slice, new)))
 }
 
 fn canonical(subsets: &[Subset]) -> Cow<'_, [Subset]> {

@@ -178,7 +178,9 @@ fn run_slice_controller(service: &Service, slices: &mut Vec<Arc<Slice>>) {
         let owns =
             |owner: &Owner| owner.kind == Some(Kind::Service) && service.meta.uid.is_none_or(|uid| uid == owner.uid);
         let in_family = matches!(slice.address_type, AddressType::Ip(family) if service.has_family(family));
-        slice.is_assumed() || (in_family && slice.owners.iter().any(owns))
+        // It takes a slice with nothing in it for its own placeholder, without looking at the owner.
+        let is_placeholder = slice.is_empty() && slice.ports.is_empty();
+        slice.is_assumed() || (in_family && (is_placeholder || slice.owners.iter().any(owns)))
     };
     slices.retain(|slice| slice.manager != Manager::Controller || keeps(slice));
     if !slices.iter().any(|slice| slice.manager == Manager::Controller) {

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::{Plan, Snapshot, Step, Whole};
 use crate::convert;
 use crate::forecast::{Forecast, Route};
-use crate::model::text::shown;
+use crate::model::text::{listed, shown};
 use crate::model::{Endpoints, Kind, Manager, Object, Port, SkipMirror, Slice, Write, keys};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -55,12 +55,11 @@ impl Migration {
             };
         let is_labelled = endpoints.skip_mirror == SkipMirror::True;
         if is_labelled && !has_begun {
-            return Plan::default();
+            return self.after_handover(snapshot, whole, endpoints);
         }
         let mut steps = match drift(snapshot, whole) {
             Err(error) => return Plan::skip(format!("cannot convert the Endpoints: {error}")),
-            // The slices have taken over, and their owner has moved on.
-            Ok(Drift::Edited(_)) if is_labelled => Vec::new(),
+            Ok(Drift::Edited(_)) if is_labelled => return self.after_handover(snapshot, whole, endpoints),
             Ok(Drift::Edited(name)) => {
                 return Plan::skip(format!(
                     "slice {name} differs from the Endpoints and is not ours to overwrite: make them agree, or delete it"
@@ -69,6 +68,11 @@ impl Migration {
             Ok(Drift::Behind(_)) if is_labelled && endpoints.is_empty() => {
                 return Plan::skip(
                     "the Endpoints have been emptied, but the slices still serve: delete whichever is wrong",
+                );
+            }
+            Ok(Drift::Behind(steps)) if is_labelled && reshapes(&steps) && !self.force => {
+                return Plan::skip(
+                    "a slice has been deleted, or the Endpoints need other slices than they did: if they are right, use --rollback and migrate again",
                 );
             }
             Ok(Drift::Behind(steps)) => steps,
@@ -89,17 +93,50 @@ impl Migration {
         if !is_labelled || snapshot.stored_mirror().next().is_some() {
             steps.push(Step::Await("the mirror to go"));
         }
-        let kept = snapshot.endpoints_needed_by.as_ref().filter(|_| self.delete_endpoints);
-        if self.delete_endpoints && kept.is_none() {
-            steps.push(Step::Delete(whole.clone()));
+        let is_news = whole.was_applied_from_a_file() && !is_labelled;
+        let file = is_news.then_some("these Endpoints were applied from a file, which moves no traffic once they are migrated: run `sliceguard convert` on it");
+        let orphan = forecast.orphans().next().map(|_| "an orphaned slice serves here too: run `sliceguard repair`");
+        self.with_deletion(
+            snapshot,
+            whole,
+            Plan { steps, undone: None, notes: file.into_iter().chain(orphan).collect() },
+        )
+    }
+
+    /// The mirror is off, and the slices are somebody's own. All that can be left is to delete the Endpoints.
+    fn after_handover(self, snapshot: &Snapshot, whole: &Whole, endpoints: &Endpoints) -> Plan {
+        let is_listed = |ip: IpAddr| snapshot.lasting().any(|slice| slice.entries(ip).next().is_some());
+        let unlisted: Vec<_> = endpoints
+            .backends()
+            .filter(|backend| backend.ready && !is_listed(backend.ip))
+            .map(|backend| backend.ip)
+            .collect();
+        let obstacle = if unlisted.is_empty() || self.force {
+            self.obstacle(&snapshot.forecast, whole, endpoints).filter(|_| self.delete_endpoints)
+        } else {
+            Some(format!(
+                "the Endpoints have skip-mirror, and no slice lists {}: put it in one, or if it is out of date use --delete-endpoints --force",
+                listed(unlisted)
+            ))
+        };
+        obstacle.map_or_else(|| self.with_deletion(snapshot, whole, Plan::default()), Plan::skip)
+    }
+
+    fn with_deletion(self, snapshot: &Snapshot, endpoints: &Whole, mut plan: Plan) -> Plan {
+        let outlasting = snapshot.outlasting_endpoints();
+        let owned = snapshot
+            .lasting()
+            .find(|slice| slice.is_hand_written() && !slice.is_empty() && !outlasting.contains(slice));
+        match (&snapshot.endpoints_needed_by, owned) {
+            _ if !self.delete_endpoints => {}
+            (Some(reader), _) => plan.undone = Some(format!("{reader} needs the Endpoints, so they stay")),
+            (_, Some(slice)) => {
+                plan.undone =
+                    Some(format!("the Endpoints own slice {}, which would go with them", shown(&slice.meta.name)));
+            }
+            (None, None) => plan.steps.push(Step::Delete(endpoints.clone())),
         }
-        let note =
-            "these Endpoints were applied from a file, which no longer moves traffic: run `sliceguard convert` on it";
-        Plan {
-            note: (whole.was_applied_from_a_file() && !steps.is_empty()).then(|| note.into()),
-            undone: kept.map(|reader| format!("{reader} needs the Endpoints, so they stay")),
-            steps,
-        }
+        plan
     }
 
     fn obstacle(self, forecast: &Forecast, whole: &Whole, endpoints: &Endpoints) -> Option<String> {
@@ -109,10 +146,10 @@ impl Migration {
         }
         let reason = if forecast.leftover_endpoints().is_some() {
             "leftover-endpoints: they list pods of the past, so see `sliceguard repair`".into()
-        } else if let Some(tracker) = whole.tracker() {
-            format!("{tracker} tracks the Endpoints, so run `sliceguard convert` on its manifest")
+        } else if let Some(writer) = whole.live_writer() {
+            format!("slices would not follow the Endpoints: {writer}")
         } else {
-            format!("slices would not follow the Endpoints: {}", whole.live_writer()?)
+            format!("{} tracks the Endpoints, so run `sliceguard convert` on its manifest", whole.tracker()?)
         };
         (!self.force).then(|| format!("{reason} (--force overrides this)"))
     }
@@ -120,7 +157,11 @@ impl Migration {
     pub fn rollback(self, snapshot: &Snapshot) -> Plan {
         let migrated: Vec<_> = snapshot.slices().filter(|(whole, _)| whole.is_migrated()).collect();
         if migrated.is_empty() {
-            return Plan::default();
+            return if snapshot.forecast.service().is_some() {
+                Plan::default()
+            } else {
+                Plan::skip("there is no such Service")
+            };
         }
         let (Some(whole), Some(endpoints), Some(service)) =
             (snapshot.endpoints(), &snapshot.forecast.stored.endpoints, snapshot.forecast.service())
@@ -152,6 +193,13 @@ impl Migration {
         steps.extend(migrated.into_iter().map(|(whole, _)| Step::Delete(whole.clone())));
         Plan { steps, ..Plan::default() }
     }
+}
+
+/// Whether the steps could revive a slice that somebody deleted, or leave a port unserved while it moves between slices.
+fn reshapes(steps: &[Step]) -> bool {
+    let moves_ports =
+        |step: &&Step| matches!(step, Step::UpdateSlice { stored, patch } if stored.value["ports"] != patch["ports"]);
+    steps.iter().any(|step| matches!(step, Step::CreateSlice(_))) || steps.iter().filter(moves_ports).count() > 1
 }
 
 /// Each address with its port, whatever the packing.

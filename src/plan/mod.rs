@@ -70,7 +70,7 @@ pub struct Plan {
     /// Why the job is not finished even after these steps, and what to do about that.
     pub undone: Option<String>,
     /// What the user still has to know once it is.
-    pub note: Option<String>,
+    pub notes: Vec<&'static str>,
 }
 
 impl Plan {

@@ -182,8 +182,8 @@ fn needs_mirror(snapshot: &Snapshot, dependents: &Dependents) -> Option<Blocker>
     let writers = whole.writers();
     let how = match (forecast.leftover_endpoints(), whole.tracker(), whole.live_writer()) {
         (Some(_), ..) => "they are left over from a selector (sliceguard repair)".into(),
-        (_, Some(tracker), _) => format!("{tracker} deploys them (sliceguard convert)"),
         (.., Some(writer)) => writer,
+        (_, Some(tracker), _) => format!("{tracker} deploys them (sliceguard convert)"),
         _ if writers.is_empty() => "they are hand-written (sliceguard migrate)".into(),
         _ => format!("{} wrote them (sliceguard migrate)", writers.join(", ")),
     };

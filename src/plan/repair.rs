@@ -4,8 +4,8 @@
 
 use super::{Plan, Snapshot, Step};
 use crate::forecast::{Forecast, Route};
-use crate::model::Slice;
 use crate::model::text::{listed, shown};
+use crate::model::{Backend, Manager, Slice};
 
 pub fn needs_repair(forecast: &Forecast) -> bool {
     forecast.orphans().next().is_some() || forecast.leftover_endpoints().is_some()
@@ -14,13 +14,24 @@ pub fn needs_repair(forecast: &Forecast) -> bool {
 pub fn repair(snapshot: &Snapshot) -> Plan {
     let forecast = &snapshot.forecast;
     let (mut steps, mut undone) = (Vec::new(), Vec::new());
-    let missing = |leaving: Vec<&Slice>, staying: &dyn Fn(&&Slice) -> bool| {
-        let lost = forecast.service().map(|service| Route::lost(service, leaving, snapshot.lasting().filter(staying)));
-        lost.filter(|lost| !lost.is_empty()).map(listed)
+    let missing = |leaving: Vec<&Slice>, staying: Vec<&Slice>| {
+        forecast
+            .service()
+            .map(|service| Route::lost(service, leaving, staying))
+            .filter(|lost| !lost.is_empty())
+            .map(listed)
     };
 
     for (whole, orphan) in snapshot.slices().filter(|(_, slice)| forecast.is_orphan(slice)) {
-        match missing(vec![orphan], &|slice| !forecast.is_orphan(slice)) {
+        // Leftover Endpoints may be older than the orphan, if the Endpoints controller was off.
+        let is_mirrored =
+            |backend: &Backend| snapshot.stored_mirror().any(|mirror| mirror.entries(backend.ip).next().is_some());
+        let trusts_mirror = forecast.leftover_endpoints().is_none()
+            || orphan.backends.iter().filter(|backend| backend.ready).all(is_mirrored);
+        let staying = snapshot
+            .lasting()
+            .filter(|slice| slice.is_hand_written() || (trusts_mirror && slice.manager == Manager::Mirror));
+        match missing(vec![orphan], staying.collect()) {
             None => steps.push(Step::Delete(whole.clone())),
             Some(routes) => undone
                 .push(format!("only orphan {} serves {routes}: write a slice for that first", shown(whole.name()))),
@@ -29,7 +40,7 @@ pub fn repair(snapshot: &Snapshot) -> Plan {
     if let (Some(leftover), Some(whole)) = (forecast.leftover_endpoints(), snapshot.endpoints()) {
         let subject = format!("the leftover Endpoints ({})", leftover.addresses());
         match (
-            missing(snapshot.stored_mirror().collect(), &|slice| slice.is_hand_written()),
+            missing(snapshot.stored_mirror().collect(), snapshot.outlasting_endpoints()),
             &snapshot.endpoints_needed_by,
         ) {
             (Some(routes), _) => {
@@ -39,5 +50,5 @@ pub fn repair(snapshot: &Snapshot) -> Plan {
             (None, None) => steps.push(Step::Delete(whole.clone())),
         }
     }
-    Plan { steps, undone: (!undone.is_empty()).then(|| undone.join("; ")), note: None }
+    Plan { steps, undone: (!undone.is_empty()).then(|| undone.join("; ")), ..Plan::default() }
 }

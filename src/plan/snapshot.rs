@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::forecast::Forecast;
 use crate::model::text::shown;
-use crate::model::{Group, Kind, Manager, Object, Slice, wire};
+use crate::model::{Group, Kind, Manager, Object, Slice, Write, wire};
 
 /// An object with every field that it has, beside its compact record.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -76,6 +76,14 @@ impl Snapshot {
             is_kept && !self.forecast.collects(slice) && whole.metadata("deletionTimestamp").is_null()
         };
         self.slices().filter(lasts).map(|(_, slice)| slice)
+    }
+
+    /// The hand-written slices that would last if the Endpoints were deleted, which they do not if those own them.
+    pub fn outlasting_endpoints(&self) -> Vec<&Slice> {
+        let delete =
+            self.endpoints().map(|whole| Write::Delete { old: whole.record.clone().into(), orphan_dependents: false });
+        let after = self.forecast.after(&Vec::from_iter(&delete));
+        self.lasting().filter(|slice| after.hand_written().any(|kept| kept.meta.name == slice.meta.name)).collect()
     }
 
     pub fn stored_mirror(&self) -> impl Iterator<Item = &Slice> {

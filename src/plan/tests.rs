@@ -76,7 +76,10 @@ fn leftover_endpoints_go_only_when_hand_written_slices_serve() {
 #[test]
 fn migration_skips_with_the_reason_and_the_writer_unless_forced() {
     for (object, reason) in [
-        (written_by("Patroni", endpoints(&[A])), "Patroni writes them"),
+        (
+            written_by("Patroni", endpoints(&[A])).labelled("app.kubernetes.io/managed-by", "Helm"),
+            "Patroni writes them",
+        ),
         (endpoints(&[A]).with("metadata: {annotations: {leader: db-0}}"), "leader lock"),
         (endpoints(&[A]).with("metadata: {ownerReferences: [{kind: Cluster, name: pg}]}"), "owned by Cluster pg"),
         (
@@ -114,7 +117,11 @@ fn our_slices_follow_the_endpoints_but_an_edit_is_never_overwritten() {
         ["update EndpointSlice web-ipv4-1 to follow the Endpoints"]
     );
     let edited = written_by("kubectl-edit", migrated(&[B]));
-    assert!(forward(&[service(), labelled(&[A]), edited.clone()]).is_empty());
+    assert!(forward(&[service(), labelled(&[B]), edited.clone()]).is_empty());
+    assert!(forward(&[service(), labelled(&[A]), edited.clone()])[0].contains("no slice lists 192.0.2.1"));
+    assert!(
+        forward(&[service(), labelled(&[A, "2001:db8::1"]), migrated(&[A])])[0].contains("a slice has been deleted")
+    );
     assert!(forward(&[service(), endpoints(&[A]), edited.clone()])[0].contains("not ours to overwrite"));
     assert!(
         lines(&Migration::default().rollback(&snapshot(&[service(), labelled(&[A]), edited])))[0]
@@ -148,4 +155,30 @@ fn cleanup_takes_only_what_the_controller_would_maintain() {
         ]),
         0
     );
+}
+
+#[test]
+fn a_slice_that_the_endpoints_own_is_no_replacement_for_them() {
+    let owned = slice("web-1", &[A])
+        .with("metadata: {ownerReferences: [{apiVersion: v1, kind: Endpoints, name: web, uid: x}]}");
+    let leftover = written_by("kube-controller-manager", endpoints(&[A]));
+    assert!(repair(&snapshot(&[service(), leftover, mirror(&[A]), owned.clone()])).steps.is_empty());
+    let delete = |slice: Value| {
+        lines(&Migration { delete_endpoints: true, force: false }.forward(&snapshot(&[
+            service(),
+            labelled(&[A]),
+            slice,
+        ])))
+    };
+    assert_eq!(delete(owned), ["the Endpoints own slice web-1, which would go with them"]);
+    assert_eq!(delete(slice("web-1", &[A])), ["delete Endpoints web (192.0.2.1)"]);
+}
+
+#[test]
+fn leftover_endpoints_stand_in_only_for_an_orphan_that_is_no_newer() {
+    let steps = |pod: &str| {
+        let leftover = written_by("kube-controller-manager", endpoints(&[A]));
+        repair(&snapshot(&[service(), leftover, mirror(&[A]), controller_slice(&[pod])])).steps.len()
+    };
+    assert_eq!((steps(A), steps(B)), (1, 0));
 }

@@ -6,6 +6,20 @@ use super::Whole;
 use crate::model::keys;
 use crate::model::text::shown;
 
+fn deployment_tool(field_manager: &str) -> Option<&'static str> {
+    match field_manager {
+        "helm" => Some("Helm"),
+        "kustomize-controller" | "helm-controller" => Some("Flux"),
+        other => other.starts_with("argocd").then_some("Argo CD"),
+    }
+}
+
+/// `before-first-apply` and `unknown` are what the API server calls a writer that it cannot name.
+fn is_person(field_manager: &str) -> bool {
+    field_manager.starts_with("kubectl-")
+        || ["kubectl", "kubectl.exe", "unknown", "before-first-apply"].contains(&field_manager)
+}
+
 impl Whole {
     fn field_managers(&self) -> impl Iterator<Item = (&str, &Value)> {
         let entries = self.metadata("managedFields").as_array().into_iter().flatten();
@@ -24,14 +38,7 @@ impl Whole {
 
     /// The sign, if there is one, that a program goes on writing it.
     pub fn live_writer(&self) -> Option<String> {
-        // `before-first-apply` and `unknown` are what the API server calls a writer that it cannot name.
-        let is_program = |name: &String| {
-            !(name == "kubectl"
-                || name.starts_with("kubectl-")
-                || name == "kubectl.exe"
-                || name == "unknown"
-                || name == "before-first-apply")
-        };
+        let is_program = |name: &String| !is_person(name) && deployment_tool(name).is_none();
         let programs: Vec<_> = self.writers().into_iter().filter(is_program).collect();
         let owner = &self.metadata("ownerReferences")[0];
         let sign = if let (Some(kind), Some(name)) = (owner["kind"].as_str(), owner["name"].as_str()) {
@@ -56,14 +63,11 @@ impl Whole {
             ("Argo CD", "argocd.argoproj.io/tracking-id"),
             ("Helm", "meta.helm.sh/release-name"),
         ];
-        let by_manager = |(name, _): (&str, _)| match name {
-            "helm" => Some("Helm"),
-            "kustomize-controller" | "helm-controller" => Some("Flux"),
-            _ => name.starts_with("argocd").then_some("Argo CD"),
-        };
         let named = marked.into_iter().find_map(|(tool, key)| Some(format!("{tool} ({})", shown(mark(key)?))));
         let by_label = (mark("app.kubernetes.io/managed-by") == Some("Helm")).then_some("Helm");
-        named.or_else(|| self.field_managers().find_map(by_manager).or(by_label).map(String::from))
+        named.or_else(|| {
+            self.field_managers().find_map(|(name, _)| deployment_tool(name)).or(by_label).map(String::from)
+        })
     }
 
     pub fn was_applied_from_a_file(&self) -> bool {

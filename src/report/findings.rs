@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{BAD, BOLD, DIM, WARNING, counted, pretty};
 use crate::model::text::shown;
-use crate::model::{Action, Finding};
+use crate::model::{Action, Finding, RuleId};
 
 pub fn json(findings: &[Finding]) -> String {
     #[derive(Serialize)]
@@ -53,6 +53,9 @@ pub fn by_service(findings: &[Finding]) -> String {
             );
         }
         text.push('\n');
+    }
+    if findings.iter().any(|finding| matches!(finding.rule, RuleId::OrphanedSlice | RuleId::LeftoverEndpoints)) {
+        text.push_str("`sliceguard repair` deletes the orphans and leftovers that nothing depends on.\n");
     }
     text
 }

@@ -8,8 +8,12 @@ use crate::plan::readiness::{Answer, Readiness, Reason};
 
 pub fn readiness(report: &Readiness) -> String {
     let mut text = format!("API server {}\n", shown(&report.server_version));
-    text += &answer("mirroring controller", &report.mirroring_controller);
-    text += &answer("Endpoints controller", &report.endpoints_controller);
+    text += &answer("mirroring controller", &report.mirroring_controller, "yes");
+    text += &answer(
+        "Endpoints controller",
+        &report.endpoints_controller,
+        if report.readers.is_some() { "yes" } else { "yes, if nothing reads them" },
+    );
     let _ = writeln!(text, "\n{BOLD}Who reads Endpoints?{BOLD:#}");
     match report.readers.as_deref() {
         None => text += "  Readers are unknown: give --audit-log a log that records reads of Endpoints.\n",
@@ -37,8 +41,8 @@ pub fn readiness(report: &Readiness) -> String {
     text
 }
 
-fn answer(controller: &str, answer: &Answer) -> String {
-    let (style, word) = if answer.ready { (GOOD, "yes") } else { (BAD, "no") };
+fn answer(controller: &str, answer: &Answer, yes: &str) -> String {
+    let (style, word) = if answer.ready { (GOOD, yes) } else { (BAD, "no") };
     let mut text = format!("\n{BOLD}Can the {controller} be switched off?{BOLD:#} {style}{word}{style:#}\n");
     for blocker in &answer.blockers {
         let name = printable(&blocker.name);

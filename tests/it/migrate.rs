@@ -121,6 +121,7 @@ fn nothing_is_changed_without_a_backup_and_no_tracking_metadata_is_copied() {
     plane().namespace("tracked", "", &[service(), tracked]);
     let migrate =
         |flags: &str| plane().shell("writer", &format!("sliceguard migrate -n tracked --apply {flags}")).run();
+    assert!(migrate("other/web").exits(2).stderr.contains("its namespace with -n"));
     assert!(migrate("").exits(1).stdout.contains("Helm (shop) tracks the Endpoints, so run `sliceguard convert`"));
     assert!(
         migrate("--force --backup absent/backup.yaml")
