@@ -16,7 +16,7 @@ config:
   # rule: deny | warn | off
   rules: {}
   # Besides the control plane. * is a wildcard. The API server does not call the webhook for these writes, so they go
-  # through even while it is down.
+  # through even while it is down, unless they are to Endpoints that /mutate has labelled.
   exempt:
     users: []
     groups: []

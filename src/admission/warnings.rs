@@ -57,7 +57,7 @@ fn of_rule(same: &[Finding], most: usize) -> Vec<String> {
         }
     }
     if same.len() > most {
-        lines.push(format!("[{rule}] and {} more; to list them: sliceguard audit", same.len() - most));
+        lines.push(format!("[{rule}] and {} more like these", same.len() - most));
     }
     lines
 }
@@ -102,7 +102,7 @@ mod tests {
     #[test]
     fn many_findings_share_a_fix_and_are_counted() {
         let findings = ["a", "b", "c", "d", "e"].map(|name| finding(RuleId::OrphanedSlice, name, "delete"));
-        let want = ["a", "b", "c; delete", "and 2 more; to list them: sliceguard audit"];
+        let want = ["a", "b", "c; delete", "and 2 more like these"];
         assert_eq!(of(&findings), want.map(|text| format!("[orphaned-slice] {text}")));
     }
 

@@ -3,14 +3,15 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::options::{ConfigFile, Connection, Scope, unless_forbidden};
+use super::options::{ConfigFile, Connection, Scope, api_backends, unless_forbidden};
 use super::{Exit, output};
-use crate::cluster::{Backup, Cluster, Executor};
+use crate::cluster::{Cluster, Executor};
+use crate::config::Config;
 use crate::forecast::Forecast;
+use crate::manifest::Backup;
 use crate::model::Text;
 use crate::model::text::{printable, shown};
-use crate::plan::readiness::Dependents;
-use crate::plan::{Plan, Snapshot, Step};
+use crate::plan::{Dependents, Plan, Snapshot, Step};
 use crate::report::{BOLD, GOOD, WARNING, counted};
 
 #[derive(Debug, clap::Args)]
@@ -35,6 +36,7 @@ pub struct Acting {
 /// A run over some Services.
 pub struct Run<'a> {
     acting: &'a Acting,
+    config: Config,
     executor: Executor<'a>,
     dependents: Dependents,
     changed: usize,
@@ -44,26 +46,21 @@ pub struct Run<'a> {
 impl Acting {
     /// `deletes_endpoints` makes it look for what cannot do without them.
     pub async fn begin<'a>(&'a self, cluster: &'a Cluster, deletes_endpoints: bool) -> anyhow::Result<Run<'a>> {
-        self.config.load()?;
-        let version = cluster.version().await?;
+        let (config, version) = (self.config.load()?, cluster.version().await?);
         let mut dependents = Dependents::default();
         if deletes_endpoints {
-            let api_backends = cluster.api_backends(&version).await;
-            dependents.api_backends =
-                unless_forbidden(api_backends, "APIServices, webhooks and CRDs are not looked at")?.unwrap_or_default();
-            dependents.gluster =
-                unless_forbidden(cluster.gluster_volumes().await, "Gluster volumes are not looked at")?
-                    .unwrap_or_default();
+            dependents.api_backends = api_backends(cluster, &version).await?;
+            dependents.gluster = unless_forbidden(cluster.gluster_volumes().await, "Gluster volumes")?;
         }
         let executor = Executor { cluster, backup: Backup::new(self.backup.clone()), patience: self.timeout };
-        Ok(Run { acting: self, executor, dependents, changed: 0, unfinished: 0 })
+        Ok(Run { acting: self, config, executor, dependents, changed: 0, unfinished: 0 })
     }
 }
 
 impl Run<'_> {
     /// The namespace and name of each Service in scope that `wanted` picks. Exempt namespaces are left out of `-A`.
     pub async fn find(&self, wanted: impl Fn(&Forecast) -> bool) -> anyhow::Result<Vec<(Text, Text)>> {
-        let (config, scope) = (self.acting.config.load()?, &self.acting.scope);
+        let (config, scope) = (&self.config, &self.acting.scope);
         let index = scope.survey(self.executor.cluster).await?;
         let namespaces = index
             .namespaces()

@@ -54,6 +54,9 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let config = args.config.load()?;
     let from_stdin = args.paths.iter().chain(&args.before).filter(|path| path.as_os_str() == "-").count();
     anyhow::ensure!(from_stdin <= 1, "standard input can be read only once");
+    if args.connection.is_given() && !args.cluster {
+        output::note("note: the cluster is not read without --cluster");
+    }
     let cluster = if args.cluster { Some(args.connection.open().await?) } else { None };
     let namespace = args.namespace.as_deref().or(cluster.as_ref().map(Cluster::default_namespace)).unwrap_or("default");
     let [earlier, set] = [&args.before, &args.paths].map(|paths| Set::read(sources(paths), namespace));

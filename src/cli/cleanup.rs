@@ -1,6 +1,5 @@
 //! `sliceguard cleanup`.
 
-use std::cell::Cell;
 use std::time::Duration;
 
 use super::act::Acting;
@@ -8,7 +7,7 @@ use super::readiness::AuditLogs;
 use super::{Exit, output};
 use crate::cluster::Cluster;
 use crate::model::{Text, Uid};
-use crate::plan::{self, Plan, Snapshot, Step};
+use crate::plan;
 use crate::report;
 
 /// A running controller puts deleted Endpoints back well within this.
@@ -38,24 +37,17 @@ pub async fn run(Args { acting, logs }: Args) -> anyhow::Result<Exit> {
     unknown.into_iter().chain(readiness.notes.iter().map(String::as_str)).for_each(output::note);
     let mut first_deleted = None;
     for service in run.find(plan::needs_cleanup).await? {
-        // Endpoints with another UID are ones that the controller has put back, and deleting those too would be a fight.
-        let first_uid = Cell::new(None);
-        let once = |snapshot: &Snapshot| {
-            let plan = plan::cleanup(snapshot);
-            let uid = plan.steps.iter().find_map(Step::overwrites).and_then(|stored| stored.record.meta().uid);
-            first_uid.set(first_uid.get().or(uid));
-            if uid == first_uid.get() { plan } else { Plan::default() }
-        };
-        run.visit(&service, once).await?;
-        if let Some(uid) = first_uid.get().filter(|_| acting.apply && first_deleted.is_none())
-            && stored_uid(&cluster, &service).await? != Some(uid)
-        {
+        let Some(uid) = stored_uid(&cluster, &service).await? else { continue };
+        run.visit(&service, |snapshot| plan::cleanup(snapshot, uid)).await?;
+        if acting.apply && first_deleted.is_none() && stored_uid(&cluster, &service).await? != Some(uid) {
             first_deleted = Some(service);
             tokio::time::sleep(CONTROLLER_REACTION).await;
         }
-        if let Some(service) = &first_deleted
-            && stored_uid(&cluster, service).await?.is_some()
-        {
+        let controller_is_running = match &first_deleted {
+            Some(service) => stored_uid(&cluster, service).await?.is_some(),
+            None => false,
+        };
+        if controller_is_running {
             output::data("\nStopped: the Endpoints came back, so the Endpoints controller is still running.\n")?;
             return Ok(Exit::Attention);
         }

@@ -16,7 +16,7 @@ pub struct Args {
     /// Go back: restart the mirror, and then delete the slices that this command wrote
     #[arg(long, conflicts_with = "delete_endpoints")]
     rollback: bool,
-    /// Also take Endpoints that a program writes, that a deployment tool tracks, or that a selector left over
+    /// Also take Endpoints that a program writes, that a deployment tool tracks, or that a selector left over, and act even where the slices and the Endpoints have come apart
     #[arg(long)]
     force: bool,
     #[command(flatten)]

@@ -6,8 +6,9 @@ use anyhow::{Context as _, anyhow};
 use clap::builder::NonEmptyStringValueParser;
 
 use super::{Exit, output};
-use crate::cluster::{Access, Cluster, Error};
+use crate::cluster::{Access, Cluster, Error, ServerVersion};
 use crate::config::Config;
+use crate::engine::ApiBackends;
 use crate::index::Index;
 use crate::model::text::shown;
 use crate::model::{Action, Finding};
@@ -38,6 +39,10 @@ pub struct Connection {
 }
 
 impl Connection {
+    pub fn is_given(&self) -> bool {
+        self.kubeconfig.is_some() || self.context.is_some()
+    }
+
     pub async fn open(&self) -> anyhow::Result<Cluster> {
         Access { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }.connect().await
     }
@@ -70,14 +75,18 @@ impl Scope {
 }
 
 /// For what a user with the rights of one namespace cannot read, and can do without.
-pub fn unless_forbidden<T>(read: Result<T, Error>, consequence: &str) -> Result<Option<T>, Error> {
+pub fn unless_forbidden<T: Default>(read: Result<T, Error>, what: &str) -> Result<T, Error> {
     match read {
         Err(error) if error.is_forbidden() => {
-            output::note(format_args!("note: {consequence}, as you may not list them"));
-            Ok(None)
+            output::note(format_args!("note: {what} are not looked at, as you may not list them"));
+            Ok(T::default())
         }
-        read => read.map(Some),
+        read => read,
     }
+}
+
+pub async fn api_backends(cluster: &Cluster, version: &ServerVersion) -> Result<ApiBackends, Error> {
+    unless_forbidden(cluster.api_backends(version).await, "APIServices, webhooks and CRDs")
 }
 
 /// Lists namespaces, or with `None` the cluster.

@@ -11,7 +11,8 @@ use super::{Exit, output};
 use crate::auditlog::{Reader, Tally};
 use crate::cluster::Cluster;
 use crate::forecast::Forecast;
-use crate::plan::readiness::{Dependents, Facts, Readiness, assess};
+use crate::plan::Dependents;
+use crate::plan::readiness::{Facts, Readiness, assess};
 use crate::report;
 
 /// Say whether the Endpoints and mirroring controllers can be switched off, and what stands in the way

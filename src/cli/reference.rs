@@ -36,6 +36,15 @@ fn rules() -> String {
 }
 
 #[test]
+fn the_charts_schema_knows_every_rule() {
+    let schema =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/charts/sliceguard/values.schema.json")).unwrap();
+    for id in RuleId::VARIANTS {
+        assert!(schema.contains(&format!("\"{id}\"")), "{id}");
+    }
+}
+
+#[test]
 fn the_generated_pages_are_current() {
     for (name, page) in [("commands.md", commands()), ("rules.md", rules())] {
         let path = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("docs").join(name);

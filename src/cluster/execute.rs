@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 use anyhow::Context as _;
 use serde_json::{Value, json};
 
-use super::{Backup, Cluster, Error, Query, Resource};
+use super::{Cluster, Error, Query, Resource};
+use crate::manifest::Backup;
 use crate::model::keys;
-use crate::plan::{Plan, Snapshot, Step, Whole};
+use crate::plan::{Awaited, Plan, Snapshot, Step, Whole};
 
 const POLL: Duration = Duration::from_millis(200);
 /// A group that needs this many writes beyond its first plan is being written by somebody else.
@@ -49,15 +50,16 @@ impl Executor<'_> {
             let Plan { steps, undone, .. } = plan(self.cluster.snapshot(namespace, name).await?);
             let Some(step) = steps.first() else { return Ok(undone) };
             let awaited = match step {
-                Step::Await(what) => Some(*what),
-                Step::Delete(stored) if stored.metadata("deletionTimestamp").is_string() => Some("finalizers"),
+                Step::Await(awaited) => Some(*awaited),
+                Step::Delete(stored) if stored.metadata("deletionTimestamp").is_string() => Some(Awaited::Finalizers),
                 _ => None,
             };
             if let Some(what) = awaited {
                 if waiting.get_or_insert_with(Instant::now).elapsed() > self.patience {
                     return Ok(Some(format!(
-                        "gave up waiting for {what} after {} s; if the mirroring controller is off, delete its slices yourself",
-                        self.patience.as_secs()
+                        "gave up waiting for {what} after {} s: {}",
+                        self.patience.as_secs(),
+                        what.advice()
                     )));
                 }
                 tokio::time::sleep(POLL).await;

@@ -1,7 +1,6 @@
 //! Everything that talks to the API server.
 
 mod api;
-mod backup;
 mod cache;
 mod connect;
 mod decode;
@@ -12,10 +11,10 @@ mod resource;
 mod survey;
 
 pub use self::api::{Cluster, Error};
-pub use self::backup::Backup;
 pub use self::cache::Cache;
 pub use self::connect::Access;
 pub use self::execute::Executor;
 pub use self::follow::Event;
 pub use self::live::LiveReader;
 pub use self::resource::{Query, Resource};
+pub use self::survey::ServerVersion;

@@ -19,10 +19,10 @@ pub struct Resource {
 }
 
 impl Resource {
-    pub const SERVICES: Self = Self { prefix: "/api/v1", plural: "services" };
-    pub const ENDPOINTS: Self = Self { prefix: "/api/v1", plural: "endpoints" };
+    const SERVICES: Self = Self { prefix: "/api/v1", plural: "services" };
+    const ENDPOINTS: Self = Self { prefix: "/api/v1", plural: "endpoints" };
     pub const SLICES: Self = Self { prefix: "/apis/discovery.k8s.io/v1", plural: "endpointslices" };
-    pub const NAMESPACES: Self = Self { prefix: "/api/v1", plural: "namespaces" };
+    const NAMESPACES: Self = Self { prefix: "/api/v1", plural: "namespaces" };
     pub const SECRETS: Self = Self { prefix: "/api/v1", plural: "secrets" };
     pub const VALIDATING_WEBHOOKS: Self =
         Self { prefix: "/apis/admissionregistration.k8s.io/v1", plural: "validatingwebhookconfigurations" };

@@ -12,7 +12,7 @@ use super::{Cluster, Error, Query, Resource, decode};
 use crate::engine::ApiBackends;
 use crate::index::{Index, Source};
 use crate::model::{Kind, Text};
-use crate::plan::readiness::Rbac;
+use crate::plan::Rbac;
 use crate::rules::{ApiBackend, Reads};
 
 const FIRST_ANSWER: Duration = Duration::from_secs(8);

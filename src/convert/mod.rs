@@ -23,10 +23,8 @@ const SLICE_SIZE: usize = 100;
 pub enum Invalid {
     #[error("'{0}' is not an IP address")]
     Address(String),
-    #[error("port {0} is not between 1 and 65535")]
-    Port(i32),
-    #[error("protocol '{0}' is none of TCP, UDP and SCTP")]
-    Protocol(String),
+    #[error("a port has no number")]
+    Port,
     #[error("their name is longer than 63 characters, so no Service can have it")]
     Name,
 }
@@ -86,11 +84,8 @@ pub fn slices(endpoints: &Endpoints) -> Result<Vec<EndpointSlice>, Invalid> {
 
 fn port(port: &EndpointPort) -> Result<Port<'_>, Invalid> {
     let protocol = port.protocol.as_deref().filter(|protocol| !protocol.is_empty()).unwrap_or("TCP");
-    if !(1..=65535).contains(&port.port) {
-        return Err(Invalid::Port(port.port));
-    }
-    if !["TCP", "UDP", "SCTP"].contains(&protocol) {
-        return Err(Invalid::Protocol(shown(protocol).into()));
+    if port.port == 0 {
+        return Err(Invalid::Port);
     }
     Ok(Port {
         name: port.name.as_deref().unwrap_or_default(),

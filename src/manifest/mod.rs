@@ -4,6 +4,7 @@
 //! path → Source (decoded text) → Document (between two `---`) → Entry (one of our kinds, alone or in a list)
 //! ```
 
+mod backup;
 mod document;
 mod entry;
 mod position;
@@ -11,10 +12,12 @@ mod rewrite;
 mod set;
 mod source;
 mod validate;
+mod yaml;
 
+pub use self::backup::Backup;
 use self::document::Document;
 use self::entry::Entry;
-pub use self::rewrite::{convert, to_yaml};
+pub use self::rewrite::convert;
 pub use self::set::{Layer, Set};
 pub use self::source::{Source, sources};
 

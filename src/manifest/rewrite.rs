@@ -3,15 +3,15 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use serde::Serialize;
 use serde_json::Value;
 
 use super::document::is_marker;
 use super::entry::Read;
+use super::yaml::to_yaml;
 use super::{Document, Entry, Source, Unreadable, position};
 use crate::convert::{self, metadata};
 use crate::model::text::{printable, shown};
-use crate::model::{Endpoints, Object, SkipMirror, Text, keys};
+use crate::model::{Endpoints, Group, Object, SkipMirror, Text, keys};
 
 #[derive(Debug, Default)]
 pub struct Conversion {
@@ -73,7 +73,7 @@ impl Context {
         Some(match endpoints {
             Endpoints { lock: Some(_), .. } => "they are a leader lock, which a program rewrites as it runs",
             _ if endpoints.is_empty() => "they are empty, so something fills them at run time",
-            _ if key.0 == "default" && key.1 == "kubernetes" => "they are the API server's",
+            _ if Group::is_of_api_server(&key.0, &key.1) => "they are the API server's",
             _ if self.has_selector.contains(&key) => "their Service has a selector, so its slices come from its pods",
             Endpoints { by_controller: true, .. } => "the Endpoints controller made them from pods",
             Endpoints { skip_mirror: SkipMirror::True, .. } if self.has_slice.contains(&key) => {
@@ -171,26 +171,4 @@ fn standalone(entry: &Entry<'_>) -> Value {
         fields.extend([("apiVersion".into(), api_version.into()), ("kind".into(), kind.into())]);
     }
     value
-}
-
-/// An object in block style, with its type and metadata first.
-pub fn to_yaml(object: &impl Serialize) -> String {
-    struct Ordered(Vec<(String, Value)>);
-
-    impl Serialize for Ordered {
-        fn serialize<S: serde::Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
-            output.collect_map(self.0.iter().map(|(key, value)| (key, value)))
-        }
-    }
-
-    let written = match serde_json::to_value(object).expect("API objects have string keys") {
-        Value::Object(fields) => {
-            let mut fields: Vec<_> = fields.into_iter().collect();
-            let order = ["apiVersion", "kind", "metadata", "addressType", "ports"];
-            fields.sort_by_key(|(key, _)| order.iter().position(|first| first == key).unwrap_or(order.len()));
-            serde_saphyr::to_string(&Ordered(fields))
-        }
-        other => serde_saphyr::to_string(&other),
-    };
-    written.expect("any JSON value can be written as YAML")
 }

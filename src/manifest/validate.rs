@@ -31,7 +31,7 @@ pub fn mistake(kind: Kind, object: &Value) -> Option<(Path, String)> {
             Some(format!("protocol '{name}' is none of TCP, UDP and SCTP"))
         }
         ([.., "ports", _, "port"], Value::Number(number))
-            if number.as_f64().is_some_and(|number| !(0.0..=65535.0).contains(&number)) =>
+            if number.as_f64().is_some_and(|number| !(1.0..=65535.0).contains(&number)) =>
         {
             Some(format!("port {number} is not between 1 and 65535"))
         }

@@ -67,6 +67,10 @@ impl Group {
 
     /// The API server writes the backends of `default/kubernetes` itself, in a shape that no one else should.
     pub fn is_api_server(&self) -> bool {
-        self.namespace == "default" && self.name == "kubernetes"
+        Self::is_of_api_server(&self.namespace, &self.name)
+    }
+
+    pub fn is_of_api_server(namespace: &str, name: &str) -> bool {
+        namespace == "default" && name == "kubernetes"
     }
 }

@@ -42,7 +42,10 @@ impl Change {
             Self::SetSkipMirror => {
                 "sliceguard labelled these Endpoints skip-mirror=true, as slices already list their backends".into()
             }
-            Self::UnsetSkipMirror | Self::OverruleSkipMirror => {
+            Self::OverruleSkipMirror => {
+                "sliceguard set skip-mirror=false, as the slices lack some of these backends".into()
+            }
+            Self::UnsetSkipMirror => {
                 "sliceguard took its skip-mirror label off, so that the new backends get traffic; update the slices too"
                     .into()
             }

@@ -2,13 +2,16 @@
 
 use super::{Plan, Snapshot, Step};
 use crate::forecast::Forecast;
+use crate::model::Uid;
 
 pub fn needs_cleanup(forecast: &Forecast) -> bool {
     forecast.stored.selects_pods()
         && forecast.stored.endpoints.as_ref().is_some_and(|endpoints| endpoints.lock.is_none())
 }
 
-pub fn cleanup(snapshot: &Snapshot) -> Plan {
-    let doomed = snapshot.endpoints().filter(|_| needs_cleanup(&snapshot.forecast));
+/// Endpoints with another UID than `uid` are ones that the controller has put back, and deleting those would be a fight.
+pub fn cleanup(snapshot: &Snapshot, uid: Uid) -> Plan {
+    let doomed =
+        snapshot.endpoints().filter(|found| found.record.meta().uid == Some(uid) && needs_cleanup(&snapshot.forecast));
     Plan { steps: Vec::from_iter(doomed.cloned().map(Step::Delete)), ..Plan::default() }
 }

@@ -1,17 +1,16 @@
-//! From mirrored Endpoints to slices and back, in an order that leaves no moment without backends.
+//! From mirrored Endpoints to slices, in an order that leaves no moment without backends.
 
-use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use serde::Deserialize as _;
 use serde_json::json;
 
-use super::{Plan, Snapshot, Step, Whole};
+use super::{Awaited, Plan, Snapshot, Step, Whole};
 use crate::convert;
-use crate::forecast::{Forecast, Route};
+use crate::forecast::Forecast;
 use crate::model::text::{listed, shown};
-use crate::model::{Endpoints, Kind, Manager, Object, Port, SkipMirror, Slice, Write, keys};
+use crate::model::{Endpoints, Kind, Manager, SkipMirror, Slice, keys};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Migration {
@@ -43,7 +42,6 @@ enum Drift {
 impl Migration {
     pub fn forward(self, snapshot: &Snapshot) -> Plan {
         let forecast = &snapshot.forecast;
-        let has_begun = snapshot.slices().any(|(_, slice)| is_ours(slice));
         let (whole, endpoints) =
             match (forecast.service(), snapshot.endpoints().zip(forecast.stored.endpoints.as_deref())) {
                 (None, _) => return Plan::skip("there is no such Service"),
@@ -53,54 +51,53 @@ impl Migration {
                 (_, Some(found)) if !forecast.stored.is_api_server() => found,
                 _ => return Plan::default(),
             };
-        let is_labelled = endpoints.skip_mirror == SkipMirror::True;
-        if is_labelled && !has_begun {
-            return self.after_handover(snapshot, whole, endpoints);
+        let has_our_slices = snapshot.slices().any(|(_, slice)| is_ours(slice));
+        match (endpoints.skip_mirror == SkipMirror::True, drift(snapshot, whole)) {
+            (_, Err(error)) => Plan::skip(format!("cannot convert the Endpoints: {error}")),
+            (false, Ok(Drift::Behind(steps))) => match self.obstacle(forecast, whole, endpoints) {
+                Some(obstacle) if has_our_slices => halt(steps, &obstacle),
+                Some(obstacle) => Plan::skip(obstacle),
+                None => self.hand_over(snapshot, whole, steps),
+            },
+            (false, Ok(Drift::Edited(name))) => Plan::skip(format!(
+                "slice {name} differs from the Endpoints and is not ours to overwrite: make them agree, or delete it"
+            )),
+            (true, Ok(Drift::Behind(steps))) if has_our_slices => self.catch_up(snapshot, whole, endpoints, steps),
+            (true, Ok(_)) => self.after_handover(snapshot, whole, endpoints),
         }
-        let mut steps = match drift(snapshot, whole) {
-            Err(error) => return Plan::skip(format!("cannot convert the Endpoints: {error}")),
-            Ok(Drift::Edited(_)) if is_labelled => return self.after_handover(snapshot, whole, endpoints),
-            Ok(Drift::Edited(name)) => {
-                return Plan::skip(format!(
-                    "slice {name} differs from the Endpoints and is not ours to overwrite: make them agree, or delete it"
-                ));
-            }
-            Ok(Drift::Behind(_)) if is_labelled && endpoints.is_empty() => {
-                return Plan::skip(
-                    "the Endpoints have been emptied, but the slices still serve: delete whichever is wrong",
-                );
-            }
-            Ok(Drift::Behind(steps)) if is_labelled && reshapes(&steps) && !self.force => {
-                return Plan::skip(
-                    "a slice has been deleted, or the Endpoints need other slices than they did: if they are right, use --rollback and migrate again",
-                );
-            }
-            Ok(Drift::Behind(steps)) => steps,
-        };
-        let is_done = is_labelled && steps.is_empty() && !self.delete_endpoints;
-        if let Some(obstacle) = self.obstacle(forecast, whole, endpoints).filter(|_| !is_done) {
-            // Slices that are already there must not keep an old address in rotation.
-            return if has_begun {
-                Plan { steps, ..Plan::skip(format!("{obstacle}; to go back to the mirror alone, use --rollback")) }
-            } else {
-                Plan::skip(obstacle)
-            };
-        }
+    }
 
-        if !is_labelled {
-            steps.push(Step::SetSkipMirror { stored: whole.clone(), value: true });
-        }
-        if !is_labelled || snapshot.stored_mirror().next().is_some() {
-            steps.push(Step::Await("the mirror to go"));
-        }
-        let is_news = whole.was_applied_from_a_file() && !is_labelled;
-        let file = is_news.then_some("these Endpoints were applied from a file, which moves no traffic once they are migrated: run `sliceguard convert` on it");
-        let orphan = forecast.orphans().next().map(|_| "an orphaned slice serves here too: run `sliceguard repair`");
+    /// The mirror still serves. `steps` write the slices.
+    fn hand_over(self, snapshot: &Snapshot, whole: &Whole, mut steps: Vec<Step>) -> Plan {
+        steps.extend([Step::SetSkipMirror { stored: whole.clone(), value: true }, Step::Await(Awaited::MirrorGone)]);
+        let file = whole.was_applied_from_a_file().then_some("these Endpoints were applied from a file, which moves no traffic once they are migrated: run `sliceguard convert` on it");
+        let orphan =
+            snapshot.forecast.orphans().next().map(|_| "an orphaned slice serves here too: run `sliceguard repair`");
         self.with_deletion(
             snapshot,
             whole,
             Plan { steps, undone: None, notes: file.into_iter().chain(orphan).collect() },
         )
+    }
+
+    /// The label is set, and the slices are as we left them. `steps` follow whatever has changed in the Endpoints since.
+    fn catch_up(self, snapshot: &Snapshot, whole: &Whole, endpoints: &Endpoints, mut steps: Vec<Step>) -> Plan {
+        if endpoints.is_empty() {
+            return Plan::skip(
+                "the Endpoints have been emptied, but the slices still serve: delete whichever is wrong",
+            );
+        }
+        if reshapes(&steps) && !self.force {
+            return Plan::skip(
+                "a slice has been deleted, or the Endpoints need other slices than they did: if they are right, use --rollback and migrate again",
+            );
+        }
+        let has_work = !steps.is_empty() || self.delete_endpoints;
+        if let Some(obstacle) = self.obstacle(&snapshot.forecast, whole, endpoints).filter(|_| has_work) {
+            return halt(steps, &obstacle);
+        }
+        steps.extend(snapshot.stored_mirror().next().map(|_| Step::Await(Awaited::MirrorGone)));
+        self.with_deletion(snapshot, whole, Plan { steps, ..Plan::default() })
     }
 
     /// The mirror is off, and the slices are somebody's own. All that can be left is to delete the Endpoints.
@@ -142,10 +139,10 @@ impl Migration {
     fn obstacle(self, forecast: &Forecast, whole: &Whole, endpoints: &Endpoints) -> Option<String> {
         if endpoints.is_empty() {
             let writer = whole.live_writer().unwrap_or_else(|| "something may fill them at run time".into());
-            return Some(format!("the Endpoints are empty: {writer}"));
+            return Some(format!("the Endpoints are empty, and {writer}: have what fills them write slices"));
         }
         let reason = if forecast.leftover_endpoints().is_some() {
-            "leftover-endpoints: they list pods of the past, so see `sliceguard repair`".into()
+            "the Endpoints list pods of the past (leftover-endpoints): write a slice for today's backends, then run `sliceguard repair`".into()
         } else if let Some(writer) = whole.live_writer() {
             format!("slices would not follow the Endpoints: {writer}")
         } else {
@@ -153,46 +150,11 @@ impl Migration {
         };
         (!self.force).then(|| format!("{reason} (--force overrides this)"))
     }
+}
 
-    pub fn rollback(self, snapshot: &Snapshot) -> Plan {
-        let migrated: Vec<_> = snapshot.slices().filter(|(whole, _)| whole.is_migrated()).collect();
-        if migrated.is_empty() {
-            return if snapshot.forecast.service().is_some() {
-                Plan::default()
-            } else {
-                Plan::skip("there is no such Service")
-            };
-        }
-        let (Some(whole), Some(endpoints), Some(service)) =
-            (snapshot.endpoints(), &snapshot.forecast.stored.endpoints, snapshot.forecast.service())
-        else {
-            return Plan::skip("the Endpoints or the Service are gone: apply the backup first");
-        };
-        let unlabelled = Endpoints { skip_mirror: SkipMirror::False, ..Endpoints::clone(endpoints) };
-        let relabelled = snapshot.forecast.after(&[&Write::Create(Object::Endpoints(unlabelled.into()).into())]);
-        let mirror = || relabelled.managed_by(&Manager::Mirror).map(AsRef::as_ref);
-        let edited = migrated.iter().find(|(whole, _)| !whole.is_as_we_left_it());
-        let obstacle = if let Some((whole, _)) = edited {
-            Some(format!("slice {} has been edited since, so the Endpoints may be out of date", shown(whole.name())))
-        } else {
-            let loses_routes = !Route::lost(service, migrated.iter().map(|(_, slice)| *slice), mirror()).is_empty();
-            (relabelled.mirror_loss.is_some() || loses_routes)
-                .then(|| "a mirror of the Endpoints would not carry all that the slices do".into())
-        };
-        if let Some(obstacle) = obstacle.filter(|_| !self.force) {
-            return Plan::skip(format!("{obstacle} (--force overrides this)"));
-        }
-
-        let mut steps = Vec::new();
-        if endpoints.skip_mirror != SkipMirror::False {
-            steps.push(Step::SetSkipMirror { stored: whole.clone(), value: false });
-        }
-        if addresses(snapshot.stored_mirror()) != addresses(mirror()) {
-            steps.push(Step::Await("the mirror"));
-        }
-        steps.extend(migrated.into_iter().map(|(whole, _)| Step::Delete(whole.clone())));
-        Plan { steps, ..Plan::default() }
-    }
+/// Stops halfway. The slices that are there already still follow the Endpoints, so as to keep no old address in rotation.
+fn halt(steps: Vec<Step>, obstacle: &str) -> Plan {
+    Plan { steps, ..Plan::skip(format!("{obstacle}; to go back to the mirror alone, use --rollback")) }
 }
 
 /// Whether the steps could revive a slice that somebody deleted, or leave a port unserved while it moves between slices.
@@ -200,11 +162,6 @@ fn reshapes(steps: &[Step]) -> bool {
     let moves_ports =
         |step: &&Step| matches!(step, Step::UpdateSlice { stored, patch } if stored.value["ports"] != patch["ports"]);
     steps.iter().any(|step| matches!(step, Step::CreateSlice(_))) || steps.iter().filter(moves_ports).count() > 1
-}
-
-/// Each address with its port, whatever the packing.
-fn addresses<'a>(slices: impl Iterator<Item = &'a Slice>) -> BTreeSet<(&'a [Port], IpAddr, bool)> {
-    slices.flat_map(|slice| slice.backends.iter().map(|backend| (&*slice.ports, backend.ip, backend.ready))).collect()
 }
 
 /// Additions come first and deletions last.

@@ -4,9 +4,12 @@
 //! group again and asks again. So a run that was killed, and an object that changed under us, need no code of their own.
 
 mod cleanup;
+mod dependents;
 mod migrate;
+mod rbac;
 pub mod readiness;
 mod repair;
+mod rollback;
 mod snapshot;
 mod writers;
 
@@ -15,7 +18,9 @@ use std::fmt;
 use serde_json::Value;
 
 pub use self::cleanup::{cleanup, needs_cleanup};
+pub use self::dependents::Dependents;
 pub use self::migrate::{Migration, is_migratable};
+pub use self::rbac::Rbac;
 pub use self::repair::{needs_repair, repair};
 pub use self::snapshot::{Snapshot, Whole};
 use crate::model::text::shown;
@@ -23,17 +28,32 @@ use crate::model::text::shown;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
     CreateSlice(Whole),
-    UpdateSlice {
-        stored: Whole,
-        patch: Value,
-    },
-    SetSkipMirror {
-        stored: Whole,
-        value: bool,
-    },
+    UpdateSlice { stored: Whole, patch: Value },
+    SetSkipMirror { stored: Whole, value: bool },
     Delete(Whole),
-    /// Something that a controller will do, such as `the mirror to go`.
-    Await(&'static str),
+    Await(Awaited),
+}
+
+/// Something that a controller will do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum Awaited {
+    #[strum(to_string = "the mirror")]
+    Mirror,
+    #[strum(to_string = "the mirror to go")]
+    MirrorGone,
+    #[strum(to_string = "finalizers")]
+    Finalizers,
+}
+
+impl Awaited {
+    /// For when it does not happen.
+    pub fn advice(self) -> &'static str {
+        match self {
+            Self::Mirror => "a rollback needs the mirroring controller to be running",
+            Self::MirrorGone => "if the mirroring controller is off, delete its slices yourself",
+            Self::Finalizers => "see what holds them",
+        }
+    }
 }
 
 impl Step {

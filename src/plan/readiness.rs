@@ -1,47 +1,16 @@
 //! Whether the Endpoints controller and the mirroring controller can be switched off.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-
-use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding};
 use serde::Serialize;
 
-use super::Snapshot;
+use super::{Dependents, Rbac, Snapshot};
 use crate::auditlog::Reader;
-use crate::config::is_control_plane;
-use crate::engine::ApiBackends;
 use crate::forecast::Forecast;
 use crate::index::Index;
 use crate::model::text::shown;
-use crate::model::{Manager, Text};
-use crate::rules::Reads;
+use crate::model::{Manager, Service, Text};
 
 /// The API server serves `services/proxy` from Endpoints up to this version.
 const LAST_MINOR_PROXYING_BY_ENDPOINTS: u32 = 36;
-
-/// What reads a Service's backends from inside the cluster's own configuration.
-#[derive(Debug, Default)]
-pub struct Dependents {
-    pub api_backends: ApiBackends,
-    /// The namespace and name of Endpoints, to the name of a volume.
-    pub gluster: HashMap<(Text, Text), String>,
-}
-
-impl Dependents {
-    pub fn needing_endpoints(&self, namespace: &str, name: &str) -> Option<String> {
-        let key = (namespace.into(), name.into());
-        let api = self.api_backends.get(&key).filter(|backend| backend.reads == Reads::Endpoints);
-        let api = api.map(|backend| format!("the API server, to call {},", shown(&backend.caller)));
-        api.or_else(|| self.gluster.get(&key).map(|volume| format!("Gluster volume {}", shown(volume))))
-    }
-}
-
-#[derive(Debug, Default)]
-pub struct Rbac {
-    pub cluster_roles: Vec<ClusterRole>,
-    pub cluster_bindings: Vec<ClusterRoleBinding>,
-    pub roles: Vec<Role>,
-    pub bindings: Vec<RoleBinding>,
-}
 
 #[derive(Debug)]
 pub struct Facts<'a> {
@@ -104,9 +73,8 @@ pub fn assess(facts: Facts<'_>) -> Readiness {
     for group in facts.index.namespaces().into_iter().flat_map(|namespace| facts.index.groups(namespace)) {
         endpoints_blockers.extend(needs_endpoints_controller(&Forecast::of(group), facts.dependents, &mut notes));
     }
-    let selects_pods = |(namespace, name): &(Text, Text)| {
-        facts.index.service(namespace, name).is_some_and(|service| service.has_selector)
-    };
+    let selects_pods =
+        |(namespace, name): &(Text, Text)| facts.index.service(namespace, name).is_some_and(Service::selects_pods);
     let affected = facts
         .readers
         .iter()
@@ -193,54 +161,4 @@ fn needs_mirror(snapshot: &Snapshot, dependents: &Dependents) -> Option<Blocker>
         writers,
         ..blocker(forecast, Reason::DependsOnMirror, format!("depends on the mirror of its Endpoints: {how}{caller}"))
     })
-}
-
-impl Rbac {
-    fn reading_only_endpoints(&self) -> Vec<String> {
-        type Key<'a> = (Option<&'a String>, Option<&'a String>);
-        let cluster_roles = self.cluster_roles.iter().map(|role| ((None, role.metadata.name.as_ref()), &role.rules));
-        let roles = self
-            .roles
-            .iter()
-            .map(|role| ((role.metadata.namespace.as_ref(), role.metadata.name.as_ref()), &role.rules));
-        let grants: BTreeMap<Key<'_>, _> = cluster_roles.chain(roles).collect();
-        let cluster_bindings = self.cluster_bindings.iter().map(|binding| (None, &binding.role_ref, &binding.subjects));
-        let bindings = self
-            .bindings
-            .iter()
-            .map(|binding| (binding.metadata.namespace.as_ref(), &binding.role_ref, &binding.subjects));
-
-        let (mut endpoints, mut slices) = (BTreeSet::new(), BTreeSet::new());
-        for (namespace, role, subjects) in cluster_bindings.chain(bindings) {
-            let granted = grants
-                .get(&(namespace.filter(|_| role.kind == "Role"), Some(&role.name)))
-                .copied()
-                .into_iter()
-                .flatten()
-                .flatten();
-            let names = subjects.iter().flatten().map(|subject| {
-                match (subject.kind.as_str(), subject.namespace.as_ref().or(namespace)) {
-                    ("ServiceAccount", Some(namespace)) => {
-                        format!("system:serviceaccount:{namespace}:{}", subject.name)
-                    }
-                    ("Group", _) => format!("group {}", subject.name),
-                    _ => subject.name.clone(),
-                }
-            });
-            if granted.clone().any(|rule| lets_read(rule, "", &["endpoints"])) {
-                endpoints.extend(names.clone());
-            }
-            if granted.clone().any(|rule| lets_read(rule, "discovery.k8s.io", &["endpointslices", "*"])) {
-                slices.extend(names);
-            }
-        }
-        endpoints.difference(&slices).filter(|name| !is_control_plane(name)).cloned().collect()
-    }
-}
-
-fn lets_read(rule: &PolicyRule, group: &str, resources: &[&str]) -> bool {
-    let any = |list: &[String], wanted: &[&str]| list.iter().any(|item| wanted.contains(&item.as_str()));
-    any(&rule.verbs, &["get", "list", "watch", "*"])
-        && any(rule.api_groups.as_deref().unwrap_or_default(), &[group, "*"])
-        && any(rule.resources.as_deref().unwrap_or_default(), resources)
 }

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::fixtures::*;
-use crate::model::keys;
+use crate::model::{Uid, keys};
 
 const A: &str = "192.0.2.1";
 const B: &str = "192.0.2.2";
@@ -145,7 +145,11 @@ fn a_rollback_sees_the_current_mirror_before_it_deletes() {
 
 #[test]
 fn cleanup_takes_only_what_the_controller_would_maintain() {
-    let count = |objects: &[Value]| cleanup(&snapshot(objects)).steps.len();
+    let stored = |objects: &[Value]| {
+        snapshot(&objects.iter().map(|object| object.clone().with("metadata: {uid: first}")).collect::<Vec<_>>())
+    };
+    let count = |objects: &[Value]| cleanup(&stored(objects), Uid::new("first")).steps.len();
+    assert!(cleanup(&stored(&[selector_service(), endpoints(&[A])]), Uid::new("earlier")).steps.is_empty());
     assert_eq!(count(&[selector_service(), endpoints(&[A])]), 1);
     assert_eq!(count(&[service(), endpoints(&[A])]) + count(&[endpoints(&[A])]), 0);
     assert_eq!(

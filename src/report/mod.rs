@@ -15,10 +15,10 @@ pub use self::sarif::sarif;
 pub use self::tree::tree;
 
 pub const BOLD: Style = Style::new().bold();
-pub const DIM: Style = Style::new().dimmed();
+const DIM: Style = Style::new().dimmed();
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
-pub const BAD: Style = AnsiColor::Red.on_default().bold();
+const BAD: Style = AnsiColor::Red.on_default().bold();
 
 /// `1 Service`, `2 Services`.
 pub fn counted(count: usize, noun: &str) -> String {

@@ -157,6 +157,10 @@ impl<'a> Case<'a> {
         self.before.has_mirror() && self.written_slices().any(|(_, new)| new.is_hand_written())
     }
 
+    pub fn delete_endpoints_command(&self) -> String {
+        format!("{} delete endpoints {}", self.kubectl(), word(self.name()))
+    }
+
     pub fn skip_mirror_command(&self) -> String {
         format!("{} label --overwrite endpoints {} {}=true", self.kubectl(), word(self.name()), keys::SKIP_MIRROR)
     }

@@ -28,9 +28,7 @@ fn finding(case: &Case<'_>, message: String, fix: impl Into<String>) -> Finding 
 
 fn beside_mirror(case: &Case<'_>) -> Option<Finding> {
     let mirror = case.after.managed_by(&Manager::Mirror).next()?;
-    let split = |other: &str| {
-        format!("traffic is split between the mirror of the Endpoints ({}) and {other}", mirror.addresses())
-    };
+    let split = |other: &str| format!("the mirror of the Endpoints ({}) serves beside {other}", mirror.addresses());
     if let Some(slice) = case.after.hand_written().next() {
         let message = split(&format!("slice {} ({})", shown(&slice.meta.name), slice.addresses()));
         let fix = format!("once slices list every backend, end the mirror: {}", case.skip_mirror_command());
@@ -41,7 +39,14 @@ fn beside_mirror(case: &Case<'_>) -> Option<Finding> {
         );
     }
     case.after.orphans().find(|slice| !slice.is_empty())?;
-    Some(finding(case, split("an orphaned slice"), "delete the orphan").if_refused(KEEP_THE_SELECTOR))
+    let found = if case.after.leftover_endpoints().is_some() {
+        let message =
+            format!("the leftover Endpoints are mirrored too, which keeps {} in rotation", mirror.addresses());
+        finding(case, message, format!("write a slice for the new backends, then: {}", case.delete_endpoints_command()))
+    } else {
+        finding(case, split("an orphaned slice"), "delete the orphan")
+    };
+    Some(found.if_refused(KEEP_THE_SELECTOR))
 }
 
 fn listed_twice<'a>(case: &Case<'a>) -> Option<Finding> {

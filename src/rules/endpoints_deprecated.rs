@@ -20,11 +20,19 @@ fn check(case: &Case<'_>) -> Vec<Finding> {
         Some(Lock::Patroni) => {
             "move this leader lock to a Lease or a ConfigMap, in the settings of the program that holds it"
         }
+        None if case.service().is_some_and(|service| service.has_selector) => {
+            "stop writing them, as this Service's slices come from its pods"
+        }
         None if new.is_empty() => "have whatever fills these Endpoints write an EndpointSlice instead",
         None if new.skip_mirror == SkipMirror::True => "delete these once slices serve and nothing reads them",
-        None => "write an EndpointSlice instead: sliceguard convert FILE",
+        None => "write slices, with sliceguard convert or migrate",
     };
-    let message = "v1 Endpoints are being retired".into();
+    let message = if case.after.has_mirror() {
+        "these get no traffic once the cluster stops mirroring Endpoints"
+    } else {
+        "v1 Endpoints are being retired"
+    }
+    .into();
     // Refusing an update would strand whoever has Endpoints already.
     vec![
         case.finding(RuleId::EndpointsDeprecated, Kind::Endpoints, &new.meta.name, message, fix)

@@ -1,5 +1,4 @@
 use super::{Case, Judges, Rule, Scope};
-use crate::model::text::word;
 use crate::model::{Action, Basis, Finding, Kind, RuleId};
 
 pub const RULE: Rule = Rule {
@@ -17,8 +16,7 @@ fn check(case: &Case<'_>) -> Vec<Finding> {
         "these Endpoints outlived the selector, and their mirror serves pods of the past ({})",
         endpoints.addresses()
     );
-    let fix =
-        format!("write a slice for today's backends, then: {} delete endpoints {}", case.kubectl(), word(case.name()));
+    let fix = format!("write a slice for today's backends, then: {}", case.delete_endpoints_command());
     vec![
         case.finding(RuleId::LeftoverEndpoints, Kind::Endpoints, case.name(), message, fix).resting_on(Basis::Presence),
     ]

@@ -22,7 +22,7 @@ fn check(case: &Case<'_>) -> Vec<Finding> {
     let (message, fix) = match &case.after.mirror_loss {
         Some(MirrorLoss::OverCap(count)) => (
             format!("the mirror stops at {MIRROR_CAP} addresses, so {count} get no traffic"),
-            "write slices, which have no such cap: sliceguard convert FILE",
+            "write slices, which have no such cap, with sliceguard convert or migrate",
         ),
         Some(MirrorLoss::RepeatedPortName(name)) => (
             format!(

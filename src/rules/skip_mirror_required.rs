@@ -19,11 +19,8 @@ fn check(case: &Case<'_>) -> Vec<Finding> {
     if !starts || new.skip_mirror == SkipMirror::False {
         return Vec::new();
     }
-    let message = format!(
-        "these Endpoints are mirrored beside slice {}, and traffic is split between them",
-        shown(&slice.meta.name)
-    );
-    let fix = format!("label them {}=true, or =false to serve both", keys::SKIP_MIRROR);
+    let message = format!("these Endpoints are mirrored beside slice {}, so both serve", shown(&slice.meta.name));
+    let fix = format!("label them {}=true if the slices serve every port, or else =false", keys::SKIP_MIRROR);
     vec![
         case.finding(RuleId::SkipMirrorRequired, Kind::Endpoints, &new.meta.name, message, fix)
             .resting_on(Basis::Presence),

@@ -17,8 +17,10 @@ fn check(case: &Case<'_>) -> Vec<Finding> {
     }
     let finding = |(_, new): (_, &Slice)| {
         let owners = new.owners.iter().filter_map(|owner| Some(format!("{} {}", owner.kind?, shown(&owner.name))));
-        let message =
-            format!("no {} has the UID that this slice names as its owner, so it is deleted at once", listed(owners));
+        let message = format!(
+            "this slice's owner ({}) is gone or has another UID, so the slice is deleted at once",
+            listed(owners)
+        );
         let fix = "remove its ownerReferences, or give the owner's current UID";
         case.finding(RuleId::StaleOwner, Kind::EndpointSlice, &new.meta.name, message, fix).resting_on(Basis::Absence)
     };

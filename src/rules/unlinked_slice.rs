@@ -18,7 +18,7 @@ fn check(case: &Case<'_>) -> Vec<Finding> {
     let is_meant = |slice: &Slice| matches!(&slice.link, Link::Unlinked(names) if names.contains(case.name()));
     let finding = |(_, new): (_, &Slice)| {
         let service = shown(case.name());
-        let message = format!("only a label links a slice to Service {service}, so this one gets no traffic");
+        let message = format!("this slice has no service-name label, so Service {service} sends it no traffic");
         let fix = format!("label it {}={service}", keys::SERVICE_NAME);
         case.finding(RuleId::UnlinkedSlice, Kind::EndpointSlice, &new.meta.name, message, fix)
             .resting_on(Basis::Presence)

@@ -66,7 +66,8 @@ fn from_a_broken_cluster_to_one_with_both_controllers_off() {
         repair_ends_requests_to_the_stale_backend(&site);
         migrate_and_its_rollback_drop_no_request(&site);
 
-        let readiness = sliceguard(&site, "readiness --audit-log audit.log -o json").exits(1).json();
+        let readiness =
+            sliceguard(&site, "readiness --audit-log audit.log --ignore-reader admin -o json").exits(1).json();
         assert_eq!(
             (blockers(&readiness, "mirroringController"), blockers(&readiness, "endpointsController")),
             (vec!["pg"], vec!["reader"])

@@ -118,7 +118,8 @@ fn traffic_follows_endpoints_that_change_before_any_write() {
 #[test]
 fn nothing_is_changed_without_a_backup_and_no_tracking_metadata_is_copied() {
     let tracked = endpoints(&[A]).with("metadata: {labels: {team: db, app.kubernetes.io/instance: shop}, annotations: {meta.helm.sh/release-name: shop}}");
-    plane().namespace("tracked", "", &[service(), tracked]);
+    plane().namespace("tracked", "", &[service()]);
+    plane().shell("writer", "kubectl -n tracked create --field-manager=helm -f -").feed(tracked.to_string()).exits(0);
     let migrate =
         |flags: &str| plane().shell("writer", &format!("sliceguard migrate -n tracked --apply {flags}")).run();
     assert!(migrate("other/web").exits(2).stderr.contains("its namespace with -n"));

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use lab::objects::{Object, endpoints, pod, selector_service, service};
+use lab::objects::{Object, endpoints, pod, selector_service, service, slice};
 use lab::{ControlPlane, Options, Run, Webhook};
 
 fn main() {
@@ -56,10 +56,14 @@ fn walk(plane: &ControlPlane) {
     let list = "kubectl get endpointslices -l kubernetes.io/service-name=web -L endpointslice.kubernetes.io/managed-by";
     show(list, "endpointslice-controller.k8s.io");
 
-    println!("\n# 3. The warning holds the fix.");
-    show(warned.lines().find_map(|line| Some(&line[line.find("kubectl -n")?..])).unwrap(), "deleted");
-    show(list, "endpointslicemirroring-controller.k8s.io");
-    plane.wait_until_serving("default", "web", &["mirror 192.0.2.1"]);
+    println!("\n# 3. The warnings hold the fix.");
+    plane.folder.write("new-backend.yaml", serde_saphyr::to_string(&slice(&["192.0.2.20"])).unwrap());
+    let fixes: Vec<_> = warned.lines().filter_map(|line| Some(&line[line.find("kubectl -n")?..])).collect();
+    show(fixes[0], "deleted");
+    show("kubectl apply -f new-backend.yaml", "created");
+    show(fixes[1], "deleted");
+    plane.wait_until_serving("default", "web", &["staff 192.0.2.20"]);
+    show(list, "staff");
 
     println!("\n# 4. A write that would cut all traffic is denied, with the way forward.");
     show("kubectl label endpoints db endpointslice.kubernetes.io/skip-mirror=true", "[skip-mirror-premature]");

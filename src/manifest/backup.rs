@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Context as _;
 use serde_json::{Value, json};
 
+use super::yaml::to_yaml;
 use crate::convert::metadata::strip_server_made;
-use crate::manifest::to_yaml;
 use crate::model::{Manager, RuleId, keys};
 
 #[derive(Debug)]
