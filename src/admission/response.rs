@@ -90,7 +90,7 @@ impl Response {
 
     pub fn patched(uid: &Text, changes: &[Change], patch: &Patch) -> Self {
         Self {
-            warnings: changes.iter().map(|change| warnings::line(&change.announcement())).collect(),
+            warnings: changes.iter().map(|change| warnings::line(&[&change.announcement()])).collect(),
             patch_type: Some("JSONPatch"),
             patch: Some(BASE64_STANDARD.encode(patch.to_string())),
             ..Self::allow(uid)
@@ -107,7 +107,9 @@ impl Response {
         }
 
         let envelope = Envelope { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", response: self };
-        serde_json::to_vec(&envelope).expect("strings and numbers can always be written as JSON")
+        let mut json = Vec::with_capacity(1024);
+        serde_json::to_writer(&mut json, &envelope).expect("strings and numbers can always be written as JSON");
+        json
     }
 }
 

@@ -13,8 +13,12 @@ const TOTAL_BYTES: usize = 3500;
 const COMFORTABLE_BYTES: usize = 160;
 const FINDINGS_PER_RULE: usize = 3;
 
-pub fn line(text: &str) -> String {
-    cut(printable(text), LINE_BYTES).into_owned()
+pub fn line(parts: &[&str]) -> String {
+    let text = parts.concat();
+    match cut(printable(&text), LINE_BYTES) {
+        Cow::Borrowed(_) => text,
+        Cow::Owned(mended) => mended,
+    }
 }
 
 /// `findings` are ordered by rule.
@@ -43,17 +47,19 @@ fn of_rule(same: &[Finding], most: usize) -> Vec<String> {
         // Findings with one fix say it once, after the last of them.
         let fix_follows = shown.get(place + 1).is_some_and(|next| next.fix == *fix);
         if !fix_follows && rule.len() + message.len() + fix.len() + "[] ; ".len() <= COMFORTABLE_BYTES {
-            lines.push(line(&format!("[{rule}] {message}; {fix}")));
+            lines.push(line(&["[", rule, "] ", message, "; ", fix]));
             continue;
         }
-        lines.push(line(&format!("[{rule}] {message}")));
+        lines.push(line(&["[", rule, "] ", message]));
         if !fix_follows {
             // Half a command is worse than none.
             let fits = rule.len() + fix.len() + "[] fix: ".len() <= LINE_BYTES;
-            lines.push(line(&format!(
-                "[{rule}] fix: {}",
-                if fits { Cow::Borrowed(fix.as_str()) } else { explain(finding).into() }
-            )));
+            lines.push(line(&[
+                "[",
+                rule,
+                "] fix: ",
+                &if fits { Cow::Borrowed(fix.as_str()) } else { explain(finding).into() },
+            ]));
         }
     }
     if same.len() > most {

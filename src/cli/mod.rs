@@ -6,6 +6,7 @@ mod check;
 mod cleanup;
 mod convert;
 mod explain;
+mod logging;
 mod migrate;
 mod options;
 mod output;

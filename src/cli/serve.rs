@@ -5,12 +5,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use tracing::Level;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::layer::SubscriberExt as _;
-use tracing_subscriber::util::SubscriberInitExt as _;
-use tracing_subscriber::{Layer as _, fmt};
 
 use super::Exit;
+use super::logging::{self, Log};
 use super::options::{ConfigFile, Connection};
 use crate::cluster::Resource;
 use crate::server::{self, Certificate, ListenAddress, Settings};
@@ -64,8 +61,8 @@ pub struct Args {
     #[arg(long, value_name = "TIME", default_value = "5s", value_parser = |text: &str| duration(text, "0s", "1h"))]
     shutdown_delay: Duration,
     /// How to write the log, which goes to standard error
-    #[arg(long, value_enum, value_name = "FORMAT", default_value_t = LogFormat::Text)]
-    log_format: LogFormat,
+    #[arg(long, value_enum, value_name = "FORMAT", default_value_t = logging::Format::Text)]
+    log_format: logging::Format,
     /// error, warn, info (each review that has something to say), debug (every review) or trace
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     log_level: Level,
@@ -74,12 +71,6 @@ pub struct Args {
     config: ConfigFile,
     #[command(flatten)]
     connection: Connection,
-}
-
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum LogFormat {
-    Text,
-    Json,
 }
 
 fn namespaced(text: &str) -> Result<(String, String), &'static str> {
@@ -96,7 +87,7 @@ fn duration(text: &str, least: &str, most: &str) -> Result<Duration, String> {
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
     let config = args.config.load()?;
-    start_logging(args.log_format, args.log_level);
+    let _log = Log::start(args.log_format, args.log_level);
     let certificate = match (args.tls_cert, args.tls_key, args.tls_secret, args.tls_name) {
         (Some(certificate), Some(key), ..) => Certificate::Files(Files { certificate, key }),
         (.., Some((namespace, secret)), Some(name)) => {
@@ -127,15 +118,4 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     runtime.block_on(async { Box::pin(server::run(settings, config, args.connection.open().await?)).await })?;
     Ok(Exit::Fine)
-}
-
-fn start_logging(format: LogFormat, level: Level) {
-    // Libraries repeat the errors that we log ourselves, and at their debug level they print whole objects.
-    let filter = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
-    let layer = fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
-    let layer = match format {
-        LogFormat::Text => layer.boxed(),
-        LogFormat::Json => layer.json().flatten_event(true).boxed(),
-    };
-    tracing_subscriber::registry().with(layer).with(filter).init();
 }

@@ -37,7 +37,7 @@ struct Port<'a> {
     app_protocol: Option<&'a str>,
 }
 
-/// Two pods may share an address, so the target's UID is part of it.
+/// Two pods may share an address, so the name of a target that has a UID is part of it.
 type Address<'a> = (IpAddr, &'a str);
 
 /// The backends that the mirror would have, but with no cap. The slices are named `SERVICE-FAMILY-NUMBER`, so that
@@ -52,7 +52,9 @@ pub fn slices(endpoints: &Endpoints) -> Result<Vec<EndpointSlice>, Invalid> {
         for (address, ready) in ready.chain(subset.not_ready_addresses.iter().flatten().map(|address| (address, false)))
         {
             let ip = parse_ip(&address.ip).ok_or_else(|| Invalid::Address(shown(&address.ip).into()))?;
-            let key = (ip, address.target_ref.as_ref().and_then(|target| target.uid.as_deref()).unwrap_or_default());
+            let target =
+                address.target_ref.as_ref().filter(|target| target.uid.as_ref().is_some_and(|uid| !uid.is_empty()));
+            let key = (ip, target.and_then(|target| target.name.as_deref()).unwrap_or_default());
             details.entry(key).or_insert(address);
             addresses.push((key, ready));
         }

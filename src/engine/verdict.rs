@@ -62,7 +62,9 @@ impl Request {
     }
 
     pub fn docket(&self, index: &Index) -> Result<Docket<'_>, Unchecked> {
-        if self.related(index).iter().any(|name| index.is_unreadable(&self.namespace, name)) {
+        if index.has_unreadable(&self.namespace)
+            && self.related(index).iter().any(|name| index.is_unreadable(&self.namespace, name))
+        {
             return Err(Unchecked::UnreadableGroup);
         }
         Ok(super::docket(index, &self.namespace, std::slice::from_ref(&self.write)))

@@ -270,6 +270,10 @@ impl Index {
         }
     }
 
+    pub fn has_unreadable(&self, namespace: &str) -> bool {
+        self.namespaces.get(namespace).is_some_and(|found| !found.unreadable.is_empty())
+    }
+
     pub fn is_unreadable(&self, namespace: &str, service: &str) -> bool {
         self.namespaces.get(namespace).is_some_and(|found| found.unreadable.values().any(|it| it.value == service))
     }

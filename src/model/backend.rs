@@ -71,7 +71,7 @@ impl fmt::Display for Port {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Backend {
     pub ip: IpAddr,
-    /// A digest of `targetRef.uid`, or 0 for none. The mirror keeps apart two pods that share an address.
+    /// A digest that stands for `targetRef`, or 0 for none. The mirror keeps apart two pods that share an address.
     pub target: u16,
     pub ready: bool,
 }

@@ -15,7 +15,8 @@ fn is_unprintable(character: char) -> bool {
 }
 
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let plain = text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+    // With no early exit, the compiler checks many bytes at once.
+    let plain = text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~'));
     if plain { Cow::Borrowed(text) } else { Cow::Owned(text.replace(is_unprintable, "")) }
 }
 
@@ -44,7 +45,7 @@ pub fn word(text: &str) -> Cow<'_, str> {
 /// The first few items and a count of the rest: `a, b, c and 7 more`.
 pub fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
     let mut items = items.into_iter();
-    let mut text = String::new();
+    let mut text = String::with_capacity(64);
     for item in items.by_ref().take(LISTED_ITEMS) {
         let separator = if text.is_empty() { "" } else { ", " };
         let _ = write!(text, "{separator}{item}");

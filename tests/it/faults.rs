@@ -195,7 +195,7 @@ fn a_permission_is_taken_away_and_given_back() {
     rig.plane.admin.patch("", &role, &format!("rules: {}", all.replace(", discovery.k8s.io", ""))).ok();
     wait_for("the denial to go unconfirmed", || rig.premature()["allowed"] == true);
     rig.loses_contact();
-    assert!(rig.webhook.process.log().contains("endpointslices.discovery.k8s.io is forbidden"));
+    wait_for("the log", || rig.webhook.process.log().contains("endpointslices.discovery.k8s.io is forbidden"));
     rig.change_things();
     rig.plane.admin.patch("", &role, &format!("rules: {all}")).ok();
     rig.recovers();

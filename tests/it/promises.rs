@@ -89,7 +89,7 @@ fn a_namespace_label_sets_the_mode_unless_overrides_are_off() {
         403
     );
     assert!(webhook.admin.metric("sliceguard_findings_total", &["skip-mirror-invalid", "would-deny"]) >= 4.0);
-    assert!(webhook.process.log().contains(r#"would_deny="skip-mirror-invalid""#));
+    wait_for("the log", || webhook.process.log().contains(r#"would_deny="skip-mirror-invalid""#));
 }
 
 #[test]

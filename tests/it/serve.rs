@@ -49,8 +49,9 @@ fn a_users_text_stays_text_in_warnings_and_logs() {
         let webhook = Webhook::start(binary(), plane(), "", &["--log-format", format]);
         let response = webhook.review("eve\nERROR forged", "shop", None, Some(&hostile));
         assert!(response["warnings"].items().iter().all(|line| !line.as_str().unwrap().contains(char::is_control)));
+        wait_for("the log", || webhook.process.log().contains("endpoints-deprecated"));
         let log = webhook.process.log();
-        assert!(log.contains("endpoints-deprecated") && !log.contains("\nERROR") && !log.contains('\u{1b}'), "{log}");
+        assert!(!log.contains("\nERROR") && !log.contains('\u{1b}'), "{log}");
         assert!(format == "text" || log.lines().all(|line| serde_json::from_str::<Value>(line).is_ok()), "{log}");
     }
 }
@@ -126,4 +127,16 @@ fn every_metric_that_the_alerts_and_the_dashboard_name_exists() {
         }
     }
     assert!(exposed.message().contains("sliceguard_endpoints_writes_total{writer=\"writer\"} 1\n"));
+}
+
+#[test]
+fn a_log_that_nobody_reads_holds_up_no_review() {
+    let mut program = Command::new("bash");
+    program.args(["-c", r#"exec "$0" "$@" 2> >(sleep 300)"#]).arg(binary());
+    let webhook = Webhook::spawn(program, plane().folder.path(), &plane().kubeconfig("admin"), "", &[]).ready();
+    // Together these lines fill the pipe and the buffer.
+    let user = "x".repeat(20_000);
+    for _ in 0..300 {
+        assert_eq!(webhook.review(&user, "shop", None, Some(&endpoints(&[]).with("subsets: null")))["allowed"], true);
+    }
 }

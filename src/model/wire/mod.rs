@@ -149,6 +149,15 @@ struct SubsetAddress {
 struct Target {
     #[serde(deserialize_with = "fields::short_digest")]
     uid: u16,
+    #[serde(deserialize_with = "fields::short_digest")]
+    name: u16,
+}
+
+impl Target {
+    /// The mirror tells two entries for one address apart first by their targets' UIDs, and then by their names.
+    fn identity(&self) -> u16 {
+        if self.uid == 0 { 0 } else { self.name }
+    }
 }
 
 #[derive(Debug, Default, Hash, Deserialize)]

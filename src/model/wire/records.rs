@@ -5,7 +5,7 @@ use std::sync::Arc;
 use compact_str::ToCompactString;
 
 use super::fields::{Address, shorten};
-use super::{Metadata, Object, ServiceSpec, SubsetAddress};
+use super::{Metadata, Object, ServiceSpec, SubsetAddress, Target};
 use crate::model::text::digest;
 use crate::model::{
     self, AddressType, Backend, Endpoints, Family, Kind, Link, Lock, Manager, Meta, Owner, Port, RuleSet, Service,
@@ -85,7 +85,7 @@ fn endpoints(object: &Object) -> Endpoints {
     let metadata = &object.metadata;
     let backend = |address: &SubsetAddress, ready: bool| Backend {
         ip: address.ip.0,
-        target: address.target_ref.as_ref().map_or(0, |target| target.uid),
+        target: address.target_ref.as_ref().map_or(0, Target::identity),
         ready,
     };
     let subsets = object.subsets.iter().map(|subset| {
@@ -145,7 +145,7 @@ fn slice(object: &Object) -> Slice {
             match address {
                 Address::Ip(ip) if position == 0 && address_type != AddressType::Names => backends.push(Backend {
                     ip: *ip,
-                    target: endpoint.target_ref.as_ref().map_or(0, |target| target.uid),
+                    target: endpoint.target_ref.as_ref().map_or(0, Target::identity),
                     ready: endpoint.conditions.ready.unwrap_or(true),
                 }),
                 Address::Ip(ip) => unread.push(ip.to_compact_string()),

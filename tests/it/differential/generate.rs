@@ -41,8 +41,9 @@ fn subsets(rng: &mut Rng) -> Value {
     let addresses = |rng: &mut Rng, least: usize, most: usize| -> Value {
         let address = |rng: &mut Rng| {
             let ipv6 = rng.u8(..6) == 0;
-            let target =
-                (rng.u8(..8) == 0).then(|| json!({"kind": "Pod", "name": "other", "uid": rng.u8(..2).to_string()}));
+            let target = (rng.u8(..8) == 0).then(|| {
+                one_of(rng, &["{name: a, uid: '1'}", "{name: a, uid: '2'}", "{name: b, uid: '3'}", "{name: c}"])
+            });
             json!({"ip": ip(rng, ipv6), "targetRef": target})
         };
         (0..rng.usize(least..=most)).map(|_| address(rng)).collect()
