@@ -54,6 +54,12 @@ impl Forecast {
             {
                 wedged.push(old.manager.clone());
             }
+            // The controller replaces only a slice that it remembers writing, which an unowned placeholder is not.
+            let deleted = write.old_object().and_then(Object::as_slice).filter(|_| write.new_object().is_none());
+            if deleted.is_some_and(|old| old.manager == Manager::Controller && old.owners.is_empty() && self.runs(old))
+            {
+                wedged.push(Manager::Controller);
+            }
         }
         if self.stored.selects_pods() && stored.selects_pods() {
             self.undo_edits(&mut stored);
@@ -79,8 +85,8 @@ impl Forecast {
         });
     }
 
-    /// `wedged` are the controllers that have had a slice relabelled under them. Each waits for ever for that slice
-    /// to show up in its cache, and writes nothing more for this Service.
+    /// `wedged` are the controllers that will not answer the write. One that has had a slice relabelled under it waits
+    /// for ever for that slice to show up in its cache, and writes nothing more for this Service.
     fn settle(stored: Group, wedged: &[Manager]) -> Self {
         let mut forecast =
             Self { slices: Vec::with_capacity(stored.slices.len() + 1), stored, mirror_loss: None, unknown: false };
