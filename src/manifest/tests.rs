@@ -81,6 +81,7 @@ fn what_cannot_be_read_gets_its_line_and_cause() {
         (broken("name: db", "name: {{ .Values.name }}"), "f.yaml:6: error: "),
         (format!("{{{{- if .Values.db }}}}\n{ENDPOINTS}{{{{- end }}}}\n"), "f.yaml:1: error: "),
         (broken("name: db", "name: '{{ .Release.Name }}-db'"), "f.yaml:6: error: '{{ .Release.Name }}-db' is no value"),
+        (broken("name: db", "name: --all"), "f.yaml:6: error: '--all' is no name"),
         (broken("5432", "70000"), "f.yaml:11: error: port 70000 is not between"),
         (broken("5432", "5432\n    protocol: tcp"), "f.yaml:12: error: protocol 'tcp'"),
         (broken("kind: Endpoints", "kind: endpoint"), "f.yaml:3: error: there is no endpoint in v1"),

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::model::wire::parse_ip;
-use crate::model::{Family, Kind};
+use crate::model::{Family, Kind, keys};
 
 /// The keys and list positions that lead to a value.
 pub type Path = Vec<String>;
@@ -27,6 +27,11 @@ pub fn mistake(kind: Kind, object: &Value) -> Option<(Path, String)> {
     find(object, &mut Vec::new(), &|path, value| match (path, value) {
         (["metadata", "annotations" | "managedFields", ..] | ["status", ..], _) => None,
         (_, Value::String(text)) if text.contains("{{") => Some(format!("'{text}' is no value that Kubernetes takes")),
+        // In a command that we print, it would be read as a flag.
+        (
+            ["metadata", "name" | "generateName" | "namespace"] | ["metadata", "labels", keys::SERVICE_NAME],
+            Value::String(name),
+        ) if name.starts_with('-') => Some(format!("'{name}' is no name that Kubernetes takes")),
         ([.., "ports", _, "protocol"], Value::String(name)) if !["", "TCP", "UDP", "SCTP"].contains(&name.as_str()) => {
             Some(format!("protocol '{name}' is none of TCP, UDP and SCTP"))
         }

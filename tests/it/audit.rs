@@ -95,6 +95,10 @@ fn a_healthy_cluster_of_several_pages_gets_no_finding_and_an_old_one_misses_its_
         "No findings in 522 Services of the cluster.\n"
     );
 
+    let on_terminal = r#"TERM=xterm python3 -c 'import pty; pty.spawn(["sliceguard", "audit", "-A"])'"#;
+    assert!(plane.shell("admin", on_terminal).ok().stdout.contains(" objects"), "progress shows on a terminal");
+    assert_eq!(plane.shell("admin", "sliceguard audit -A").ok().stderr, "");
+
     // With no rules it matches no write, so nothing is ever dialled.
     let webhook = json!({"name": "policy.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
                          "clientConfig": {"service": {"namespace": "healthy", "name": "web7"}}});
