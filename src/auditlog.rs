@@ -81,6 +81,8 @@ pub struct Tally {
     early_watches: HashMap<Text, Event>,
     /// Reads of Endpoints by anybody, the control plane and ourselves included.
     reads: u64,
+    /// Whether any event is as late as `since`.
+    is_recent: bool,
 }
 
 impl Tally {
@@ -132,6 +134,7 @@ impl Tally {
         let is_before = |margin: Duration| {
             times.is_some_and(|(since, time)| time.saturating_add(margin).is_ok_and(|time| time < since))
         };
+        self.is_recent |= !is_before(Duration::ZERO);
         if !is_read || is_refused || event.stage == "RequestReceived" {
             return;
         }
@@ -177,6 +180,11 @@ impl Tally {
             }
             _ => reader.named = None,
         }
+    }
+
+    /// Whether the log stops before `since`, and so tells nothing of the time that was asked about.
+    pub fn ends_too_early(&self) -> bool {
+        self.since.is_some() && !self.is_recent
     }
 
     /// The busiest first. `None` if the log shows no read at all, for then its policy most likely does not record them.
@@ -259,6 +267,15 @@ mod tests {
             )
             .unwrap();
         assert_eq!(tally.readers().unwrap().iter().map(|reader| &reader.user).collect::<Vec<_>>(), ["open"]);
+    }
+
+    #[test]
+    fn a_log_that_ends_before_the_time_asked_about_proves_nothing() {
+        for (since, is_too_early) in [("2026-01-01T00:00:00Z", false), ("2026-01-03T00:00:00Z", true)] {
+            let mut tally = Tally::new(since.parse().ok());
+            tally.read(log().as_bytes()).unwrap();
+            assert_eq!(tally.ends_too_early(), is_too_early);
+        }
     }
 
     #[test]

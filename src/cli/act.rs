@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::options::{ConfigFile, Connection, Scope, api_backends, unless_forbidden};
+use super::options::{ConfigFile, Connection, Scope, unless_forbidden};
 use super::{Exit, output};
 use crate::cluster::{Cluster, Executor};
 use crate::config::Config;
@@ -13,6 +13,7 @@ use crate::model::Text;
 use crate::model::text::{printable, shown};
 use crate::plan::{Dependents, Plan, Snapshot, Step};
 use crate::report::{BOLD, GOOD, WARNING, counted};
+use crate::rules::Reads;
 
 #[derive(Debug, clap::Args)]
 pub struct Acting {
@@ -49,7 +50,12 @@ impl Acting {
         let (config, version) = (self.config.load()?, cluster.version().await?);
         let mut dependents = Dependents::default();
         if deletes_endpoints {
-            dependents.api_backends = api_backends(cluster, &version).await?;
+            if version.reads() == Reads::Endpoints {
+                match cluster.api_backends(&version).await {
+                    Err(error) if error.is_forbidden() => dependents.api_backends_hidden = true,
+                    read => dependents.api_backends = read?,
+                }
+            }
             dependents.gluster = unless_forbidden(cluster.gluster_volumes().await, "Gluster volumes")?;
         }
         let executor = Executor { cluster, backup: Backup::new(self.backup.clone()), patience: self.timeout };
@@ -75,9 +81,9 @@ impl Run<'_> {
         (namespace, name): &(Text, Text),
         planner: impl Fn(&Snapshot) -> Plan,
     ) -> anyhow::Result<()> {
-        let needed_by = self.dependents.needing_endpoints(namespace, name);
+        let need = self.dependents.need(namespace, name);
         let plan = |mut snapshot: Snapshot| {
-            snapshot.endpoints_needed_by.clone_from(&needed_by);
+            snapshot.endpoints_need.clone_from(&need);
             planner(&snapshot)
         };
         let Plan { steps, mut undone, notes } = plan(self.executor.cluster.snapshot(namespace, name).await?);

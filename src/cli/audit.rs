@@ -1,6 +1,6 @@
 //! `sliceguard audit`.
 
-use super::options::{ConfigFile, Connection, FailOn, Format, Scope, api_backends};
+use super::options::{ConfigFile, Connection, FailOn, Format, Scope, unless_forbidden};
 use super::{Exit, output};
 use crate::config::Config;
 use crate::engine::{self, ApiBackends};
@@ -31,7 +31,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let (config, cluster) = (args.config.load()?, args.connection.open().await?);
     let version = cluster.version().await?;
     let mut index = args.scope.survey(&cluster).await?;
-    let api_backends = api_backends(&cluster, &version).await?;
+    let api_backends = unless_forbidden(cluster.api_backends(&version).await, "APIServices, webhooks and CRDs")?;
     let mut findings = audit(&config, &index, &api_backends);
 
     // The three lists are not one snapshot, so an object that was made between them can seem to be missing.

@@ -6,9 +6,8 @@ use anyhow::{Context as _, anyhow};
 use clap::builder::NonEmptyStringValueParser;
 
 use super::{Exit, output};
-use crate::cluster::{Access, Cluster, Error, ServerVersion};
+use crate::cluster::{Access, Cluster, Error};
 use crate::config::Config;
-use crate::engine::ApiBackends;
 use crate::index::Index;
 use crate::model::text::shown;
 use crate::model::{Action, Finding};
@@ -83,10 +82,6 @@ pub fn unless_forbidden<T: Default>(read: Result<T, Error>, what: &str) -> Resul
         }
         read => read,
     }
-}
-
-pub async fn api_backends(cluster: &Cluster, version: &ServerVersion) -> Result<ApiBackends, Error> {
-    unless_forbidden(cluster.api_backends(version).await, "APIServices, webhooks and CRDs")
 }
 
 /// Lists namespaces, or with `None` the cluster.

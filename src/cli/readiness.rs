@@ -68,6 +68,7 @@ impl AuditLogs {
                 ));
             }
         }
+        anyhow::ensure!(!tally.ends_too_early(), "the audit log has no event after --since; add the newest log");
         let readers = tally.readers();
         if readers.is_none() && !self.audit_log.is_empty() {
             output::note(
@@ -82,6 +83,7 @@ impl AuditLogs {
         let version = cluster.version().await?;
         let dependents = Dependents {
             api_backends: cluster.api_backends(&version).await?,
+            api_backends_hidden: false,
             gluster: cluster.gluster_volumes().await?,
         };
         let index = options::survey(cluster, [None]).await?;

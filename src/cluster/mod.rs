@@ -17,4 +17,3 @@ pub use self::execute::Executor;
 pub use self::follow::Event;
 pub use self::live::LiveReader;
 pub use self::resource::{Query, Resource};
-pub use self::survey::ServerVersion;

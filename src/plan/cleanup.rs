@@ -1,6 +1,6 @@
 //! Deleting the Endpoints that the Endpoints controller left when it was switched off.
 
-use super::{Plan, Snapshot, Step};
+use super::{Plan, Snapshot};
 use crate::forecast::Forecast;
 use crate::model::Uid;
 
@@ -13,5 +13,8 @@ pub fn needs_cleanup(forecast: &Forecast) -> bool {
 pub fn cleanup(snapshot: &Snapshot, uid: Uid) -> Plan {
     let doomed =
         snapshot.endpoints().filter(|found| found.record.meta().uid == Some(uid) && needs_cleanup(&snapshot.forecast));
-    Plan { steps: Vec::from_iter(doomed.cloned().map(Step::Delete)), ..Plan::default() }
+    match doomed.map(|endpoints| snapshot.delete_endpoints(endpoints)).transpose() {
+        Ok(step) => Plan { steps: Vec::from_iter(step), ..Plan::default() },
+        Err(reason) => Plan::skip(reason),
+    }
 }

@@ -10,15 +10,25 @@ use crate::rules::Reads;
 #[derive(Debug, Default)]
 pub struct Dependents {
     pub api_backends: ApiBackends,
+    /// The API server finds its backends through Endpoints, and we may not list which those are.
+    pub api_backends_hidden: bool,
     /// The namespace and name of Endpoints, to the name of a volume.
     pub gluster: HashMap<(Text, Text), String>,
 }
 
 impl Dependents {
-    pub fn needing_endpoints(&self, namespace: &str, name: &str) -> Option<String> {
+    /// Says what cannot do without these Endpoints, if anything.
+    pub fn need(&self, namespace: &str, name: &str) -> Option<String> {
         let key = (namespace.into(), name.into());
-        let api = self.api_backends.get(&key).filter(|backend| backend.reads == Reads::Endpoints);
-        let api = api.map(|backend| format!("the API server, to call {},", shown(&backend.caller)));
-        self.gluster.get(&key).map(|volume| format!("Gluster volume {}", shown(volume))).or(api)
+        if let Some(volume) = self.gluster.get(&key) {
+            return Some(format!("Gluster volume {} needs the Endpoints", shown(volume)));
+        }
+        if self.api_backends_hidden {
+            let unknown =
+                "you may not list APIServices, webhooks and CRDs to see if this API server needs the Endpoints";
+            return Some(unknown.into());
+        }
+        let backend = self.api_backends.get(&key).filter(|backend| backend.reads == Reads::Endpoints)?;
+        Some(format!("the API server needs the Endpoints to call {}", shown(&backend.caller)))
     }
 }

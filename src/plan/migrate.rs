@@ -55,7 +55,7 @@ impl Migration {
         match (endpoints.skip_mirror == SkipMirror::True, drift(snapshot, whole)) {
             (_, Err(error)) => Plan::skip(format!("cannot convert the Endpoints: {error}")),
             (false, Ok(Drift::Behind(steps))) => match self.obstacle(forecast, whole, endpoints) {
-                Some(obstacle) if has_our_slices => halt(steps, &obstacle),
+                Some(obstacle) if has_our_slices => halt(endpoints, steps, &obstacle),
                 Some(obstacle) => Plan::skip(obstacle),
                 None => self.hand_over(snapshot, whole, steps),
             },
@@ -87,6 +87,9 @@ impl Migration {
                 "the Endpoints have been emptied, but the slices still serve: delete whichever is wrong",
             );
         }
+        if endpoints.by_controller && !steps.is_empty() && !self.force {
+            return Plan::skip("a selector has since put pods of the past in the Endpoints: correct or delete them");
+        }
         if reshapes(&steps) && !self.force {
             return Plan::skip(
                 "a slice has been deleted, or the Endpoints need other slices than they did: if they are right, use --rollback and migrate again",
@@ -94,7 +97,7 @@ impl Migration {
         }
         let has_work = !steps.is_empty() || self.delete_endpoints;
         if let Some(obstacle) = self.obstacle(&snapshot.forecast, whole, endpoints).filter(|_| has_work) {
-            return halt(steps, &obstacle);
+            return halt(endpoints, steps, &obstacle);
         }
         steps.extend(snapshot.stored_mirror().next().map(|_| Step::Await(Awaited::MirrorGone)));
         self.with_deletion(snapshot, whole, Plan { steps, ..Plan::default() })
@@ -120,18 +123,11 @@ impl Migration {
     }
 
     fn with_deletion(self, snapshot: &Snapshot, endpoints: &Whole, mut plan: Plan) -> Plan {
-        let outlasting = snapshot.outlasting_endpoints();
-        let owned = snapshot
-            .lasting()
-            .find(|slice| slice.is_hand_written() && !slice.is_empty() && !outlasting.contains(slice));
-        match (&snapshot.endpoints_needed_by, owned) {
-            _ if !self.delete_endpoints => {}
-            (Some(reader), _) => plan.undone = Some(format!("{reader} needs the Endpoints, so they stay")),
-            (_, Some(slice)) => {
-                plan.undone =
-                    Some(format!("the Endpoints own slice {}, which would go with them", shown(&slice.meta.name)));
+        if self.delete_endpoints {
+            match snapshot.delete_endpoints(endpoints) {
+                Ok(step) => plan.steps.push(step),
+                Err(reason) => plan.undone = Some(reason),
             }
-            (None, None) => plan.steps.push(Step::Delete(endpoints.clone())),
         }
         plan
     }
@@ -153,7 +149,11 @@ impl Migration {
 }
 
 /// Stops halfway. The slices that are there already still follow the Endpoints, so as to keep no old address in rotation.
-fn halt(steps: Vec<Step>, obstacle: &str) -> Plan {
+fn halt(endpoints: &Endpoints, steps: Vec<Step>, obstacle: &str) -> Plan {
+    // These tell nothing of today's backends, and the slices may be all that serves.
+    if endpoints.is_empty() || endpoints.by_controller {
+        return Plan::skip(obstacle);
+    }
     Plan { steps, ..Plan::skip(format!("{obstacle}; to go back to the mirror alone, use --rollback")) }
 }
 

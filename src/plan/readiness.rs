@@ -120,11 +120,11 @@ fn blocker(forecast: &Forecast, reason: Reason, message: String) -> Blocker {
 
 fn needs_endpoints_controller(forecast: &Forecast, dependents: &Dependents, notes: &mut Vec<String>) -> Vec<Blocker> {
     let group = &forecast.stored;
-    let needed_by = dependents.needing_endpoints(&group.namespace, &group.name);
+    let need = dependents.need(&group.namespace, &group.name);
     if !group.selects_pods() {
-        notes.extend(needed_by.map(|reader| {
-            format!("Keep the Endpoints {}/{}: {reader} reads them.", shown(&group.namespace), shown(&group.name))
-        }));
+        notes.extend(
+            need.map(|need| format!("Keep Endpoints {}/{}: {need}.", shown(&group.namespace), shown(&group.name))),
+        );
         return Vec::new();
     }
     let has_slice = group.slices.iter().any(|slice| slice.manager == Manager::Controller);
@@ -137,10 +137,7 @@ fn needs_endpoints_controller(forecast: &Forecast, dependents: &Dependents, note
     });
     let is_volume = dependents.gluster.contains_key(&(group.namespace.clone(), group.name.clone()));
     let reason = if is_volume { Reason::GlusterVolume } else { Reason::ApiBackend };
-    no_slices
-        .into_iter()
-        .chain(needed_by.map(|reader| blocker(forecast, reason, format!("{reader} reads its Endpoints"))))
-        .collect()
+    no_slices.into_iter().chain(need.map(|need| blocker(forecast, reason, need))).collect()
 }
 
 fn needs_mirror(snapshot: &Snapshot, dependents: &Dependents) -> Option<Blocker> {

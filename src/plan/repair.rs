@@ -38,16 +38,14 @@ pub fn repair(snapshot: &Snapshot) -> Plan {
         }
     }
     if let (Some(leftover), Some(whole)) = (forecast.leftover_endpoints(), snapshot.endpoints()) {
-        let subject = format!("the leftover Endpoints ({})", leftover.addresses());
-        match (
-            missing(snapshot.stored_mirror().collect(), snapshot.outlasting_endpoints()),
-            &snapshot.endpoints_needed_by,
-        ) {
-            (Some(routes), _) => {
-                undone.push(format!("only {subject} serve {routes}: write a slice for today's backends first"));
-            }
-            (None, Some(reader)) => undone.push(format!("{reader} needs {subject}: put today's addresses in them")),
-            (None, None) => steps.push(Step::Delete(whole.clone())),
+        let (addresses, mirror) = (leftover.addresses(), forecast.managed_by(&Manager::Mirror).map(AsRef::as_ref));
+        let lost = missing(snapshot.stored_mirror().chain(mirror).collect(), snapshot.outlasting_endpoints());
+        match (lost, snapshot.delete_endpoints(whole)) {
+            (Some(routes), _) => undone.push(format!(
+                "only the leftover Endpoints ({addresses}) serve {routes}: write a slice for today's backends first"
+            )),
+            (None, Err(reason)) => undone.push(format!("{reason}: replace {addresses} in them with today's addresses")),
+            (None, Ok(step)) => steps.push(step),
         }
     }
     Plan { steps, undone: (!undone.is_empty()).then(|| undone.join("; ")), ..Plan::default() }

@@ -29,6 +29,8 @@ impl Migration {
         let edited = migrated.iter().find(|(whole, _)| !whole.is_as_we_left_it());
         let obstacle = if let Some((whole, _)) = edited {
             Some(format!("slice {} has been edited since, so the Endpoints may be out of date", shown(whole.name())))
+        } else if relabelled.leftover_endpoints().is_some() {
+            Some("the Endpoints list pods of the past (leftover-endpoints), and their mirror would serve those".into())
         } else {
             let loses_routes = !Route::lost(service, migrated.iter().map(|(_, slice)| *slice), mirror()).is_empty();
             (relabelled.mirror_loss.is_some() || loses_routes)

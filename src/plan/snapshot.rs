@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Deserialize as _;
 use serde_json::Value;
 
+use super::Step;
 use crate::forecast::Forecast;
 use crate::model::text::shown;
 use crate::model::{Group, Kind, Manager, Object, Slice, Write, wire};
@@ -48,8 +49,8 @@ impl fmt::Display for Whole {
 pub struct Snapshot {
     pub forecast: Forecast,
     objects: Vec<Whole>,
-    /// What reads these Endpoints by name and knows nothing of slices, such as `Gluster volume data`.
-    pub endpoints_needed_by: Option<String>,
+    /// Says what reads these Endpoints by name and knows nothing of slices.
+    pub endpoints_need: Option<String>,
 }
 
 impl Snapshot {
@@ -58,7 +59,7 @@ impl Snapshot {
         for object in &objects {
             group.insert(&object.record);
         }
-        Self { forecast: Forecast::of(group), objects, endpoints_needed_by: None }
+        Self { forecast: Forecast::of(group), objects, endpoints_need: None }
     }
 
     pub fn endpoints(&self) -> Option<&Whole> {
@@ -84,6 +85,20 @@ impl Snapshot {
             self.endpoints().map(|whole| Write::Delete { old: whole.record.clone().into(), orphan_dependents: false });
         let after = self.forecast.after(&Vec::from_iter(&delete));
         self.lasting().filter(|slice| after.hand_written().any(|kept| kept.meta.name == slice.meta.name)).collect()
+    }
+
+    /// The step that deletes the Endpoints, or why they have to stay.
+    pub fn delete_endpoints(&self, endpoints: &Whole) -> Result<Step, String> {
+        let outlasting = self.outlasting_endpoints();
+        let owned =
+            self.lasting().find(|slice| slice.is_hand_written() && !slice.is_empty() && !outlasting.contains(slice));
+        match (&self.endpoints_need, owned) {
+            (Some(need), _) => Err(format!("{need}, so they stay")),
+            (None, Some(slice)) => {
+                Err(format!("the Endpoints own slice {}, which would go with them", shown(&slice.meta.name)))
+            }
+            (None, None) => Ok(Step::Delete(endpoints.clone())),
+        }
     }
 
     pub fn stored_mirror(&self) -> impl Iterator<Item = &Slice> {

@@ -67,9 +67,10 @@ fn leftover_endpoints_go_only_when_hand_written_slices_serve() {
     assert!(
         lines(&repair(&snapshot(&leftover)))[0].starts_with("only the leftover Endpoints (192.0.2.1) serve http/TCP")
     );
+    assert!(repair(&snapshot(&leftover[..2])).steps.is_empty(), "the mirror is late");
     let mut replaced = snapshot(&[&leftover[..], &[slice("web-1", &[B])]].concat());
     assert_eq!(lines(&repair(&replaced)), ["delete Endpoints web (192.0.2.1)"]);
-    replaced.endpoints_needed_by = Some("Gluster volume data".into());
+    replaced.endpoints_need = Some("Gluster volume data needs the Endpoints".into());
     assert!(repair(&replaced).steps.is_empty());
 }
 
@@ -174,6 +175,8 @@ fn a_slice_that_the_endpoints_own_is_no_replacement_for_them() {
             slice,
         ])))
     };
+    let stored = [selector_service(), endpoints(&[A]).with("metadata: {uid: x}"), owned.clone()];
+    assert_eq!(lines(&cleanup(&snapshot(&stored), Uid::new("x"))), delete(owned.clone()));
     assert_eq!(delete(owned), ["the Endpoints own slice web-1, which would go with them"]);
     assert_eq!(delete(slice("web-1", &[A])), ["delete Endpoints web (192.0.2.1)"]);
 }
@@ -185,4 +188,17 @@ fn leftover_endpoints_stand_in_only_for_an_orphan_that_is_no_newer() {
         repair(&snapshot(&[service(), leftover, mirror(&[A]), controller_slice(&[pod])])).steps.len()
     };
     assert_eq!((steps(A), steps(B)), (1, 0));
+}
+
+#[test]
+fn migrated_slices_never_follow_endpoints_that_are_empty_or_left_over() {
+    let leftover = written_by("kube-controller-manager", endpoints(&[B]));
+    for unlabelled in [endpoints(&[]), leftover] {
+        for stored in [unlabelled.clone().labelled(keys::SKIP_MIRROR, "true"), unlabelled] {
+            let snapshot = snapshot(&[service(), stored, migrated(&[A])]);
+            for plan in [Migration::default().forward(&snapshot), Migration::default().rollback(&snapshot)] {
+                assert!(plan.steps.is_empty() && plan.undone.is_some(), "{:?}", lines(&plan));
+            }
+        }
+    }
 }

@@ -78,6 +78,8 @@ fn from_a_broken_cluster_to_one_with_both_controllers_off() {
         assert_eq!((patroni.finish(), ingress.finish()), (vec!["200".into()], vec!["200".into()]));
         sliceguard(&site, "migrate pg -n shop --force --apply").exits(0);
         let now = site.sh("date -u +%FT%T.%NZ").stdout;
+        let later = sliceguard(&site, "readiness --since 2999-01-01T00:00:00Z --audit-log audit.log").exits(2);
+        assert!(later.stderr.contains("no event after --since"), "{later:?}");
         let text =
             sliceguard(&site, &format!("readiness --since {} --audit-log <(sleep 1; gzip < audit.log)", now.trim()))
                 .exits(0)

@@ -5,12 +5,31 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 
 use lab::objects::*;
-use lab::{ControlPlane, Fate, Options, Proxy, Run};
+use lab::{ControlPlane, Fate, Options, Proxy, Run, isolated};
 use serde_json::json;
 
 use crate::support::{A, B, binary, plane, set};
 
 const V6: &str = "2001:db8::1";
+const EXTENSIONS: &str = "
+apiVersion: apiregistration.k8s.io/v1
+kind: APIService
+metadata: {name: v1.metrics.example.com}
+spec:
+  {group: metrics.example.com, version: v1, groupPriorityMinimum: 1, versionPriority: 1,
+   service: {namespace: shop, name: aggregated}}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: toys.example.com}
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {plural: toys, kind: Toy}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
+  conversion:
+    strategy: Webhook
+    webhook: {conversionReviewVersions: [v1], clientConfig: {service: {namespace: shop, name: converter}}}";
 
 /// Runs a command through a proxy that holds its first request after `writes` writes, and calls `meanwhile` with it.
 fn interrupted(
@@ -139,9 +158,15 @@ fn nothing_is_changed_without_a_backup_and_no_tracking_metadata_is_copied() {
 
 #[test]
 fn readiness_names_what_an_old_api_server_and_gluster_need() {
-    let plane = ControlPlane::start(Options { version: "1.30".into(), ..Options::default() });
-    let [hook, bricks, stalled] = ["hook", "bricks", "stalled"].map(|name| selector_service().of(name));
-    plane.namespace("shop", "", &[hook, bricks, stalled, service(), endpoints(&[A])]);
+    // The API server may dial the Service of an APIService.
+    isolated(|| old_api_server_and_gluster("1.30"));
+}
+
+fn old_api_server_and_gluster(version: &str) {
+    let plane = ControlPlane::start(Options { version: version.into(), ..Options::default() });
+    let selecting = ["aggregated", "bricks", "converter", "hook", "stalled"].map(|name| selector_service().of(name));
+    plane.namespace("shop", "", &[&selecting[..], &[service(), endpoints(&[A])]].concat());
+    plane.namespace("own", "", &[service(), endpoints(&[A])]);
     let slice = slices_of(&plane.settle("shop"), "stalled").next().unwrap().clone();
     plane.admin.patch("shop", &slice, &format!("metadata: {{labels: {{{MANAGED_BY}: staff}}}}")).ok();
     // With no rules it matches no write, so nothing is ever dialled.
@@ -154,6 +179,7 @@ fn readiness_names_what_an_old_api_server_and_gluster_need() {
             &json!({"kind": "ValidatingWebhookConfiguration", "metadata": {"name": "policy"}, "webhooks": [webhook]}),
         )
         .ok();
+    plane.shell("admin", "kubectl create -f -").feed(EXTENSIONS).exits(0);
     for name in ["bricks", "web"] {
         let spec = format!(
             "{{capacity: {{storage: 1Gi}}, accessModes: [ReadWriteMany], glusterfs: {{endpoints: {name}, endpointsNamespace: shop, path: a}}}}"
@@ -174,9 +200,18 @@ fn readiness_names_what_an_old_api_server_and_gluster_need() {
     let blockers: Vec<_> = readiness["endpointsController"]["blockers"]
         .items()
         .iter()
-        .map(|it| format!("{} {}", it["name"], it["reason"]))
+        .map(|it| format!("{} {}", it["name"], it["reason"]).replace('"', ""))
         .collect();
-    assert_eq!(blockers, [r#""bricks" "gluster-volume""#, r#""hook" "api-backend""#, r#""stalled" "no-slices""#]);
+    assert_eq!(
+        blockers,
+        [
+            "aggregated api-backend",
+            "bricks gluster-volume",
+            "converter api-backend",
+            "hook api-backend",
+            "stalled no-slices"
+        ]
+    );
     let subjects = set(readiness["rbacSubjects"].items());
     assert!(subjects.contains(&"tenant") && !subjects.contains(&"guard"), "{subjects:?}");
     assert!(readiness["serverVersion"].as_str().unwrap().starts_with("v1.30") && readiness["readers"].is_null());
@@ -187,4 +222,8 @@ fn readiness_names_what_an_old_api_server_and_gluster_need() {
         kept.contains("Gluster volume web needs the Endpoints") && plane.admin.read("shop", &endpoints(&[])).is_some(),
         "{kept}"
     );
+    plane.grant("tenant", "own", "[{apiGroups: ['', discovery.k8s.io], resources: ['*'], verbs: ['*']}]");
+    let blind = plane.shell("tenant", "sliceguard migrate -n own --force --delete-endpoints --apply").run().exits(1);
+    assert!(blind.stdout.contains("you may not list APIServices"), "{blind:?}");
+    assert_eq!(plane.admin.read("own", &endpoints(&[])).unwrap().label(SKIP_MIRROR), Some("true"));
 }
