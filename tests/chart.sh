@@ -188,6 +188,12 @@ check_pod() {
       object.subset(meta.labels, the.Service.spec.selector)'
   refuses "the kubelet has 10250" --set hostNetwork=true
   refuses "must differ" --set ports.admin=10250
+  refuses "from 1024 up" --set hostNetwork=true,ports.webhook=443
+  refuses "between 10s and 3650d" --set tls.lifetime=3651d
+  refuses "between 10s and 3650d" --set tls.lifetime=9s
+  refuses "at most 60m" --set shutdownDelay=61m
+  render --set ports.webhook=443,tls.lifetime=3650d,shutdownDelay=60m
+  holds 'pod.securityContext.sysctls[0].name == "net.ipv4.ip_unprivileged_port_start"'
 }
 
 check_schema() {

@@ -26,6 +26,8 @@ pub enum Change {
     OverruleSkipMirror,
     /// Somebody else has changed that label, so it is theirs from now on.
     ForgetSkipMirror,
+    /// A writer has dropped our annotation and kept our label, which would then never come off.
+    RememberSkipMirror,
 }
 
 impl Change {
@@ -51,6 +53,9 @@ impl Change {
             }
             Self::ForgetSkipMirror => {
                 format!("sliceguard removed its annotation {}, as the label has been changed", keys::AUTO_SKIP_MIRROR)
+            }
+            Self::RememberSkipMirror => {
+                format!("sliceguard kept its annotation {}, as its label is still there", keys::AUTO_SKIP_MIRROR)
             }
         }
     }
@@ -96,14 +101,16 @@ fn additions(settings: &Mutation, group: Option<&Forecast>, write: &Write, field
 /// When the slices cannot be known, any new backend counts as missing from them, since a needless
 /// mirror does less harm than a failover that gets no traffic.
 fn withdrawal(group: Option<&Forecast>, write: &Write) -> Option<Change> {
-    let (old, new) = write.endpoints().filter(|(_, new)| new.auto_skip_mirror)?;
+    let is_ours = |endpoints: &Endpoints| endpoints.auto_skip_mirror && endpoints.skip_mirror == SkipMirror::True;
+    let (old, new) = write.endpoints().filter(|(old, new)| new.auto_skip_mirror || old.is_some_and(is_ours))?;
     if new.skip_mirror != SkipMirror::True {
-        return Some(Change::ForgetSkipMirror);
+        return new.auto_skip_mirror.then_some(Change::ForgetSkipMirror);
     }
     let were_there: HashSet<Entry<'_>> = old.into_iter().flat_map(entries).collect();
     let mut added = entries(new).filter(|entry| entry.1.ready && !were_there.contains(entry));
     let change = if old.is_some() { Change::UnsetSkipMirror } else { Change::OverruleSkipMirror };
-    added.any(|entry| group.is_none_or(|group| !is_listed(group, entry))).then_some(change)
+    let hides_a_backend = added.any(|entry| group.is_none_or(|group| !is_listed(group, entry)));
+    hides_a_backend.then_some(change).or((!new.auto_skip_mirror).then_some(Change::RememberSkipMirror))
 }
 
 /// An address, on one port or on none.
@@ -147,27 +154,21 @@ pub fn patch(changes: &[Change], metadata: &Metadata) -> Patch {
         if exists { add(&["metadata", map, key], value.into()) } else { add(&["metadata", map], json!({ key: value })) }
     };
     let label = |key: &str, value: &str| set("labels", metadata.labels.is_some(), key, value);
+    let mark = || set("annotations", metadata.annotations.is_some(), keys::AUTO_SKIP_MIRROR, "true");
+    let unmark = || metadata.annotation(keys::AUTO_SKIP_MIRROR).map(|_| remove("annotations", keys::AUTO_SKIP_MIRROR));
     let operations = changes.iter().flat_map(|change| match change {
-        Change::SetManager(name) => vec![label(keys::MANAGED_BY, name)],
+        Change::SetManager(name) => [Some(label(keys::MANAGED_BY, name)), None],
         Change::SetOwner { service, uid } => {
             let owner = json!({"apiVersion": "v1", "kind": "Service", "name": service, "uid": uid.to_string()});
-            vec![add(&["metadata", "ownerReferences"], json!([owner]))]
+            [Some(add(&["metadata", "ownerReferences"], json!([owner]))), None]
         }
-        Change::SetSkipMirror => {
-            vec![
-                label(keys::SKIP_MIRROR, "true"),
-                set("annotations", metadata.annotations.is_some(), keys::AUTO_SKIP_MIRROR, "true"),
-            ]
-        }
-        Change::UnsetSkipMirror => {
-            vec![remove("labels", keys::SKIP_MIRROR), remove("annotations", keys::AUTO_SKIP_MIRROR)]
-        }
-        Change::OverruleSkipMirror => {
-            vec![label(keys::SKIP_MIRROR, "false"), remove("annotations", keys::AUTO_SKIP_MIRROR)]
-        }
-        Change::ForgetSkipMirror => vec![remove("annotations", keys::AUTO_SKIP_MIRROR)],
+        Change::SetSkipMirror => [Some(label(keys::SKIP_MIRROR, "true")), Some(mark())],
+        Change::UnsetSkipMirror => [Some(remove("labels", keys::SKIP_MIRROR)), unmark()],
+        Change::OverruleSkipMirror => [Some(label(keys::SKIP_MIRROR, "false")), unmark()],
+        Change::ForgetSkipMirror => [None, unmark()],
+        Change::RememberSkipMirror => [None, Some(mark())],
     });
-    Patch(operations.collect())
+    Patch(operations.flatten().collect())
 }
 
 #[cfg(test)]

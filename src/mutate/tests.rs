@@ -51,6 +51,18 @@ fn our_label_comes_off_when_it_would_hide_a_backend() {
 }
 
 #[test]
+fn our_label_stays_ours_when_a_writer_replaces_the_annotations() {
+    let stored = |new: Value| {
+        let change = withdrawal(Some(&group()), &update(&auto_labelled(&[A]), &new));
+        apply(&Vec::from_iter(change), new)["metadata"].take()
+    };
+    let unmarked = |ips| auto_labelled(ips).with("metadata: {annotations: null}");
+    assert_eq!(stored(unmarked(&[A])), auto_labelled(&[A])["metadata"]);
+    assert!(!stored(unmarked(&[B])).to_string().contains("skip-mirror"));
+    assert_eq!(stored(endpoints(&[A])), endpoints(&[A])["metadata"]);
+}
+
+#[test]
 fn somebody_elses_label_is_left_alone() {
     let theirs = |ips| endpoints(ips).labelled(keys::SKIP_MIRROR, "true");
     assert_eq!(withdrawal(Some(&group()), &update(&theirs(&[A]), &theirs(&[B]))), None);

@@ -48,6 +48,10 @@ labels:
 {{- div (add (mul (regexFind "[0-9]+" . | atoi) $milliseconds) 999) 1000 -}}
 {{- end -}}
 
+{{- define "sliceguard.hasLowPort" -}}
+{{- if lt (min .Values.ports.webhook .Values.ports.admin) 1024 }}true{{ end -}}
+{{- end -}}
+
 {{/* Helm reads an unquoted `off` as false. */}}
 {{- define "sliceguard.config" -}}
 {{- $config := deepCopy .Values.config -}}
@@ -62,7 +66,7 @@ labels:
 {{- toYaml $config -}}
 {{- end -}}
 
-{{/* Mistakes that span several values, for which a schema gives no readable error. */}}
+{{/* Mistakes for which a schema gives no readable error. */}}
 {{- define "sliceguard.checkValues" -}}
 {{- $tls := .Values.tls -}}
 {{- if and .Values.hostNetwork (eq (int .Values.ports.webhook) 10250) -}}
@@ -70,6 +74,16 @@ labels:
 {{- end -}}
 {{- if eq (int .Values.ports.webhook) (int .Values.ports.admin) -}}
 {{- fail "ports.webhook and ports.admin must differ" -}}
+{{- end -}}
+{{- if and .Values.hostNetwork (include "sliceguard.hasLowPort" .) -}}
+{{- fail "with hostNetwork, use ports from 1024 up: the pods do not run as root" -}}
+{{- end -}}
+{{- $lifetime := include "sliceguard.seconds" $tls.lifetime | int64 -}}
+{{- if or (lt $lifetime 10) (gt $lifetime 315360000) -}}
+{{- fail "tls.lifetime must be between 10s and 3650d" -}}
+{{- end -}}
+{{- if gt (include "sliceguard.seconds" .Values.shutdownDelay | int64) 3600 -}}
+{{- fail "shutdownDelay must be at most 60m" -}}
 {{- end -}}
 {{- if eq $tls.mode "secret" -}}
 {{- if not $tls.secretName -}}

@@ -68,7 +68,7 @@ matchConditions:
   {{- /* Whoever writes a failover, /mutate must be able to take its own skip-mirror label off. */}}
   {{- $unlessLabelled := "" }}
   {{- if eq (last .) "/mutate" }}
-  {{- $unlessLabelled = " || (has(object.metadata.annotations) && 'sliceguard.io/auto-skip-mirror' in object.metadata.annotations)" }}
+  {{- $unlessLabelled = " || [object, oldObject].exists(o, o != null && has(o.metadata.annotations) && 'sliceguard.io/auto-skip-mirror' in o.metadata.annotations)" }}
   {{- end }}
   {{- with $exempt.users }}
   - name: not-an-exempt-user
@@ -107,14 +107,14 @@ rules:
     scope: Namespaced
 {{- end -}}
 
-{{/* Commands that give every entry one more match condition, or take it away. Takes (list $ CONDITION). */}}
+{{/* A command that gives every entry one more match condition, or takes it away. Takes (list $ CONDITION). */}}
 {{- define "sliceguard.switch" -}}
 {{- $root := first . -}}
 {{- $name := include "sliceguard.name" $root -}}
 {{- $entry := printf `{"name":"%%s.sliceguard.io","matchConditions":[{"name":"switched-off",%s}]}` (last .) -}}
 kubectl patch validatingwebhookconfiguration {{ $name }} -p '{"webhooks":[{{ printf $entry "validate" }}
 {{- if $root.Values.checkKubeSystem }},{{ printf $entry "kube-system" }}{{ end }}]}'
-{{- if $root.Values.mutation.enabled }}
+{{- if $root.Values.mutation.enabled }} &&
 kubectl patch mutatingwebhookconfiguration {{ $name }} -p '{"webhooks":[{{ printf $entry "mutate" }}]}'
 {{- end }}
 {{- end -}}

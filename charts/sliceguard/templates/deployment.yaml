@@ -38,6 +38,9 @@ spec:
         runAsGroup: 65532
         {{- end }}
         seccompProfile: {type: RuntimeDefault}
+        {{- if include "sliceguard.hasLowPort" . }}
+        sysctls: [{name: net.ipv4.ip_unprivileged_port_start, value: "0"}]
+        {{- end }}
       containers:
         - name: sliceguard
           image: {{ include "sliceguard.image" . | quote }}

@@ -58,7 +58,7 @@ impl Metadata {
         self.labels.as_ref()?.get(key)
     }
 
-    fn annotation(&self, key: &str) -> Option<&str> {
+    pub fn annotation(&self, key: &str) -> Option<&str> {
         self.annotations.as_ref()?.get(key)
     }
 

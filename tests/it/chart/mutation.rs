@@ -45,7 +45,9 @@ fn each_mutation_is_applied_once_and_a_failover_reaches_traffic() {
         }
 
         // Not even an exempt writer's failover stays behind our label.
-        let failover = plane.client("reader").patch("shop", &endpoints(&[]), &endpoints(&[B]).to_string()).ok();
+        let exempt = |patch: &str| plane.client("reader").patch("shop", &endpoints(&[]), patch).ok();
+        assert!(exempt("metadata: {annotations: null}").body["metadata"]["annotations"].is_object());
+        let failover = exempt(&endpoints(&[B]).to_string());
         assert_eq!((failover.body.label(SKIP_MIRROR), failover.body["metadata"].get("annotations")), (None, None));
         let cluster_ip = stored(service())["spec"]["clusterIP"].as_str().unwrap().to_owned();
         wait_for("traffic to reach the new backend", || fetch(&cluster_ip) == B);

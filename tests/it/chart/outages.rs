@@ -25,10 +25,17 @@ fn under_fail_no_call_fails_through_rotations_and_a_rolling_restart() {
 #[test]
 fn under_fail_the_controllers_never_need_the_webhook_and_it_comes_back_by_itself() {
     isolated(|| {
-        let site = Site::install("helm-4", Options::default(), "--set failurePolicy=Fail,mutation.enabled=true");
+        let site = Site::install(
+            "helm-4",
+            Options::default(),
+            "--set failurePolicy=Fail,mutation.enabled=true,config.exempt.users={reader}",
+        );
         let (plane, admin) = (&site.plane, &site.plane.admin);
-        plane.namespace("shop", "", &[selector_service(), service().of("db"), endpoints(&["192.0.2.10"]).of("db")]);
-        plane.settle("shop");
+        let objects = [selector_service(), service().of("db"), endpoints(&["192.0.2.10"]).of("db")];
+        for namespace in ["shop", "gone"] {
+            plane.namespace(namespace, "", &objects);
+            plane.settle(namespace);
+        }
         let calls = || {
             admin.metric("apiserver_admission_webhook_admission_duration_seconds_count", &["sliceguard.io"]).to_string()
         };
@@ -37,7 +44,11 @@ fn under_fail_the_controllers_never_need_the_webhook_and_it_comes_back_by_itself
         admin.create("shop", &pod()).ok();
         plane.wait_until_serving("shop", "web", &["controller 192.0.2.1"]);
         site.sh("kubectl annotate service kubernetes note=seen");
-        plane.namespace("gone", "", &[]);
+        let exempt = plane.client("reader");
+        exempt.patch("gone", &objects[2], &endpoints(&["192.0.2.11"]).of("db").to_string()).ok();
+        plane.wait_until_serving("gone", "db", &["mirror 192.0.2.11"]);
+        exempt.delete("gone", &selector_service()).ok();
+        wait_for("the garbage collector", || slices_of(&admin.everything("gone"), "web").next().is_none());
         site.sh("kubectl delete namespace gone");
         assert_eq!(calls(), before, "the controllers' writes reach no webhook");
 
@@ -47,6 +58,8 @@ fn under_fail_the_controllers_never_need_the_webhook_and_it_comes_back_by_itself
         admin.create("shop", &second).ok();
         plane.wait_until_serving("shop", "web", &["controller 192.0.2.1 192.0.2.2"]);
         admin.create("kube-system", &service()).ok();
+        the_alerts_see_the_failed_calls(&site);
+        the_switch_in_the_notes_needs_no_pod(&site);
         site.sh("kubectl delete namespace shop --wait=false; kubectl -n shop delete pods --all --force");
         wait_for("the namespace's objects to go", || admin.everything("shop").is_empty());
 
@@ -68,6 +81,26 @@ fn under_fail_the_controllers_never_need_the_webhook_and_it_comes_back_by_itself
         });
         assert_eq!(Traffic::start(move || probe(&writer)).finish(), ["warned"], "the replicas agree on one CA");
     });
+}
+
+fn the_alerts_see_the_failed_calls(site: &Site) {
+    let alerts = include_str!("../../../charts/sliceguard/templates/alerts.yaml");
+    for (name, label) in [
+        ("apiserver_admission_webhook_fail_open_count", "name=\"kube-system.sliceguard.io\""),
+        ("apiserver_admission_webhook_rejection_count", "error_type=\"calling_webhook_error\""),
+    ] {
+        assert!(alerts.contains(name) && site.plane.admin.metric(name, &[label]) > 0.5, "{name}");
+    }
+}
+
+fn the_switch_in_the_notes_needs_no_pod(site: &Site) {
+    let notes = site.helm("get notes sliceguard -n sliceguard").stdout;
+    let commands: Vec<_> = notes.split("To switch").skip(1).map(|part| part.split_once('\n').unwrap().1).collect();
+    let writer = site.plane.client("writer");
+    site.sh(commands[0]);
+    wait_for("the switch", || probe(&writer) == "silent");
+    site.sh(commands[1]);
+    wait_for("its undo", || probe(&writer).contains("failed calling webhook \"mutate.sliceguard.io\""));
 }
 
 #[test]
