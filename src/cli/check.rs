@@ -61,6 +61,12 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let namespace = args.namespace.as_deref().or(cluster.as_ref().map(Cluster::default_namespace)).unwrap_or("default");
     let [earlier, set] = [&args.before, &args.paths].map(|paths| Set::read(sources(paths), namespace));
 
+    if let Some(empty) = earlier.empty_pipe.as_ref().or(set.empty_pipe.as_ref()) {
+        // A render that failed would hide every change.
+        anyhow::ensure!(args.before.is_empty(), "{empty} For no manifests, give /dev/null");
+        output::note(format_args!("note: {empty}"));
+    }
+
     let mut live = None;
     if let Some(cluster) = &cluster {
         cluster.version().await?;

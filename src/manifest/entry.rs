@@ -1,6 +1,7 @@
 //! The objects in a document.
 
-use k8s_openapi::api::core::v1::Endpoints;
+use k8s_openapi::api::core::v1::{Endpoints, Service};
+use k8s_openapi::api::discovery::v1::EndpointSlice;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_path_to_error::Segment;
@@ -91,13 +92,15 @@ impl Entry<'_> {
     fn kind(&self) -> Result<Option<Kind>, String> {
         let has_metadata = self.value["metadata"].is_object();
         match (self.api_version, self.kind_name) {
-            (Some(api_version), Some(kind)) => match Kind::of_api_version(api_version, kind) {
-                None if kind == "List" && self.value["items"].is_object() => {
-                    Err("the items of a List have to be a list".into())
+            (Some(api_version), Some(kind)) => {
+                match Kind::of_api_version(api_version, kind).filter(|kind| kind.api_version() == api_version) {
+                    None if kind == "List" && self.value["items"].is_object() => {
+                        Err("the items of a List have to be a list".into())
+                    }
+                    None => validate::near_miss(api_version, kind).map_or(Ok(None), Err),
+                    found => Ok(found),
                 }
-                None => validate::near_miss(api_version, kind).map_or(Ok(None), Err),
-                found => Ok(found),
-            },
+            }
             (None, Some(kind)) if has_metadata && kind.parse::<Kind>().is_ok() => {
                 Err(format!("this {kind} has no apiVersion"))
             }
@@ -137,15 +140,20 @@ impl Entry<'_> {
 
     /// The whole Endpoints. A field that they do not have is an error, since converting them would drop it.
     pub fn whole_endpoints(&self) -> Result<Endpoints, Unreadable> {
+        self.unknown_field(Kind::Endpoints).map_or_else(|| self.parse(&normalised(self.value)), Err)
+    }
+
+    /// The first field that is either misspelt or newer than this release.
+    pub fn unknown_field(&self, kind: Kind) -> Option<Unreadable> {
         let (value, mut unknown) = (normalised(self.value), Vec::new());
-        let _: Result<Endpoints, _> =
-            serde_ignored::deserialize(&value, |path| unknown.push(path.to_string().replace("?.", "")));
-        match unknown.iter().find(|path| *path != "status") {
-            Some(path) => {
-                Err(self.error_at(path.split('.').map(String::from), format!("Endpoints have no field {path}")))
-            }
-            None => self.parse(&value),
-        }
+        let note = |path: serde_ignored::Path<'_>| unknown.push(path.to_string().replace("?.", ""));
+        let _ = match kind {
+            Kind::Service => serde_ignored::deserialize(&value, note).map(drop::<Service>),
+            Kind::Endpoints => serde_ignored::deserialize(&value, note).map(drop::<Endpoints>),
+            Kind::EndpointSlice => serde_ignored::deserialize(&value, note).map(drop::<EndpointSlice>),
+        };
+        let path = unknown.iter().find(|path| *path != "status")?;
+        Some(self.error_at(path.split('.').map(String::from), format!("{path} is no known field of {kind}")))
     }
 
     /// The error names the field and its line.

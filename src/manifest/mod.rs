@@ -20,6 +20,7 @@ use self::entry::Entry;
 pub use self::rewrite::convert;
 pub use self::set::{Layer, Set};
 pub use self::source::{Source, sources};
+use crate::model::text::{cut, printable};
 
 /// Why a file, or a part of one, cannot be read.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,12 +30,16 @@ pub struct Unreadable {
     pub cause: String,
 }
 
+impl Unreadable {
+    fn describe(&self, severity: &str) -> String {
+        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
+        format!("{}{line}: {severity}{}", printable(&self.file), cut(printable(&self.cause), 400))
+    }
+}
+
 impl std::fmt::Display for Unreadable {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        use crate::model::text::{cut, printable};
-
-        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
-        write!(f, "{}{line}: error: {}", printable(&self.file), cut(printable(&self.cause), 400))
+        f.write_str(&self.describe("error: "))
     }
 }
 

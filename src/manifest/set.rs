@@ -30,6 +30,8 @@ pub struct Set {
     damaged: BTreeSet<(Text, Text)>,
     pub errors: Vec<Unreadable>,
     pub notes: Vec<String>,
+    /// Says which pipe brought nothing.
+    pub empty_pipe: Option<String>,
 }
 
 /// One version of each object of a set: the first of each, the second of each, and so on.
@@ -53,8 +55,8 @@ impl Set {
 
     fn add(&mut self, source: &Source, default_namespace: &str) {
         let file: Arc<str> = source.name.as_str().into();
-        if source.name == Source::STANDARD_INPUT && source.text.trim().is_empty() {
-            self.notes.push("standard input is empty; did the command before the pipe fail?".into());
+        if source.is_piped && source.text.trim().is_empty() {
+            self.empty_pipe = Some(format!("{} is empty; did the command that feeds it fail?", shown(&source.name)));
         }
         for document in source.documents() {
             let Ok(document) = document.map_err(|error| self.errors.push(error)) else { continue };
@@ -65,6 +67,10 @@ impl Set {
                 match entry.read() {
                     Ok(None) => {}
                     Ok(Some(Read { version, is_controllers, .. })) => {
+                        // What an API server has stored has no misspelt field.
+                        let unknown =
+                            version.object.meta().uid.is_none().then(|| entry.unknown_field(version.object.kind()));
+                        self.notes.extend(unknown.flatten().map(|field| field.describe("")));
                         self.insert(
                             namespace,
                             Member {

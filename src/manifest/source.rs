@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::os::unix::fs::FileTypeExt as _;
 use std::path::{Path, PathBuf};
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
@@ -17,6 +18,8 @@ const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 pub struct Source {
     pub name: String,
     pub text: String,
+    /// A command feeds it, and nothing tells us whether that command failed.
+    pub is_piped: bool,
 }
 
 /// Reads each path in turn. `-` is standard input, and a folder is searched for manifests, in the order of their names.
@@ -25,7 +28,7 @@ pub fn sources(paths: &[PathBuf]) -> impl Iterator<Item = Result<Source, Unreada
         let path = file?;
         let name = if path == Path::new("-") { Source::STANDARD_INPUT.into() } else { path.display().to_string() };
         match read(&path) {
-            Ok(bytes) => Source::decode(name, &bytes),
+            Ok(bytes) => Source::decode(name, &bytes).map(|source| Source { is_piped: is_pipe(&path), ..source }),
             Err(error) => Err(Unreadable { file: name, line: None, cause: error.to_string() }),
         }
     })
@@ -55,6 +58,10 @@ fn files(root: &Path) -> Vec<Result<PathBuf, Unreadable>> {
         })
         .collect();
     if found.is_empty() { vec![failed(root, "this folder holds no .yaml, .yml or .json file".into())] } else { found }
+}
+
+fn is_pipe(path: &Path) -> bool {
+    path == Path::new("-") || path.metadata().is_ok_and(|metadata| metadata.file_type().is_fifo())
 }
 
 fn read(path: &Path) -> io::Result<Vec<u8>> {
@@ -98,6 +105,6 @@ impl Source {
                 text = text.replace(from, to);
             }
         }
-        Ok(Self { name, text })
+        Ok(Self { name, text, is_piped: false })
     }
 }

@@ -164,8 +164,14 @@ fn conversion_refuses_what_it_would_lose() {
     let taken =
         "---\n{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, addressType: IPv4, metadata: {name: db-ipv4-1}}";
     for (text, want) in [
-        (ENDPOINTS.replace("  ports:\n  - port", "ports:\n- port"), "f.yaml:9: error: Endpoints have no field ports"),
-        (ENDPOINTS.replace("- addresses", "- adresses"), "f.yaml:7: error: Endpoints have no field subsets.0.adresses"),
+        (
+            ENDPOINTS.replace("  ports:\n  - port", "ports:\n- port"),
+            "f.yaml:9: error: ports is no known field of Endpoints",
+        ),
+        (
+            ENDPOINTS.replace("- addresses", "- adresses"),
+            "f.yaml:7: error: subsets.0.adresses is no known field of Endpoints",
+        ),
         (
             format!("{ENDPOINTS}{taken}"),
             "f.yaml:1: error: Endpoints db: there is a slice named db-ipv4-1 already; rename or remove it",

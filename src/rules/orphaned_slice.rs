@@ -31,11 +31,14 @@ fn check(case: &Case<'_>) -> Vec<Finding> {
         Some(_) => "keeps its traffic, but with no selector nothing updates it",
     };
     let command = delete_command(case, &orphans);
-    let fix = if case.after.served_only_by_orphans().is_empty() {
-        format!("delete it: {command}")
+    let deletion = if leaves_unseen_endpoints(case) {
+        format!("delete it and the leftover Endpoints: {command} && {}", case.delete_endpoints_command())
     } else {
-        format!("write a slice for the new backends, then delete it: {command}")
+        format!("delete it: {command}")
     };
+    let first =
+        if case.after.served_only_by_orphans().is_empty() { "" } else { "write a slice for the new backends, then " };
+    let fix = format!("{first}{deletion}");
     let finding = |slice: &&Slice| {
         let (name, subject) = if slice.is_assumed() {
             (case.name(), format!("the controller's slice of {}", shown(case.name())))
@@ -52,6 +55,13 @@ fn check(case: &Case<'_>) -> Vec<Finding> {
         })
     };
     orphans.iter().map(finding).collect()
+}
+
+/// Manifests do not show the controller's Endpoints, whose mirror would go on serving the same pods.
+fn leaves_unseen_endpoints(case: &Case<'_>) -> bool {
+    let (before, after) = (&case.before.stored, &case.after.stored);
+    let loses_selector = before.selects_pods() && case.service().is_some_and(|service| !service.has_selector);
+    after.partial && loses_selector && before.endpoints.is_none() && after.endpoints.is_none()
 }
 
 fn delete_command(case: &Case<'_>, orphans: &[&Slice]) -> String {

@@ -15,7 +15,7 @@ fn in_examples(arguments: &str) -> Command {
 }
 
 fn manifest(objects: &[Value]) -> String {
-    objects.iter().map(|object| serde_saphyr::to_string(object).unwrap()).collect::<Vec<_>>().join("---\n")
+    objects.iter().map(|object| serde_saphyr::to_string(object).unwrap()).collect::<Vec<_>>().join("---\n") + "# end\n"
 }
 
 fn rules(output: &Output) -> Vec<String> {
@@ -187,4 +187,28 @@ fn an_unreadable_object_is_not_taken_for_a_missing_one() {
     let reported = |format: &str| sliceguard().args(["check", "-", "-o", format]).feed(manifest(&after)).exits(2);
     assert!(reported("github").stdout.starts_with("::error file=<stdin>,line="));
     assert_eq!(reported("sarif").json()["runs"][0]["invocations"][0]["executionSuccessful"], false);
+}
+
+#[test]
+fn a_render_that_failed_is_not_taken_for_an_empty_one() {
+    let run = |line: &str| {
+        let mut bash = Command::new("bash");
+        bash.current_dir(lab::repository().join("examples")).arg("-c").arg(line).arg(binary()).run()
+    };
+    for line in [r#""$0" check endpoints.yaml --before <(false)"#, r#"false | "$0" check - --before endpoints.yaml"#] {
+        assert!(run(line).exits(2).stderr.contains("is empty; did the command that feeds it fail?"));
+    }
+    assert!(run(r#"false | "$0" check -"#).exits(0).stderr.starts_with("note: <stdin> is empty"));
+    assert_eq!(run(r#""$0" check endpoints.yaml --before /dev/null"#).exits(0).stderr, "");
+}
+
+#[test]
+fn a_misspelt_field_gets_a_note_and_a_removed_version_an_error() {
+    let misspelt = check(&[], &[service().with("spec: {selecter: {app: web}}")]).exits(0).stderr;
+    assert!(
+        misspelt.starts_with("note: <stdin>:") && misspelt.ends_with(" spec.selecter is no known field of Service\n"),
+        "{misspelt}"
+    );
+    let beta = check(&[], &[slice(&[A]).with("apiVersion: discovery.k8s.io/v1beta1")]).exits(2).stderr;
+    assert!(beta.contains("write apiVersion: discovery.k8s.io/v1 "), "{beta}");
 }
