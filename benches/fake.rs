@@ -70,6 +70,16 @@ fn answer(controls: Arc<Controls>, uri: &Uri) -> Body {
             parameter("resourceVersion").unwrap(),
         );
     }
+    // `audit` reads a Service again before it reports that something is missing.
+    let member = |number: usize| Member { number, namespaces: controls.namespaces };
+    if let Some(number) = plural.strip_prefix("service-").and_then(|number| number.parse().ok()) {
+        let is_service = uri.path().contains("/services/");
+        return if is_service { member(number).service() } else { member(number).endpoints(epoch) }.into();
+    }
+    let selected = uri.query().and_then(|query| query.split_once("%3Dservice-")?.1.split('&').next()?.parse().ok());
+    if let Some(number) = selected {
+        return format!(r#"{{"metadata":{{}},"items":[{}]}}"#, member(number).slice(epoch)).into();
+    }
     let total = match plural {
         "services" | "endpoints" | "endpointslices" => controls.services,
         "namespaces" => controls.namespaces,
@@ -77,14 +87,11 @@ fn answer(controls: Arc<Controls>, uri: &Uri) -> Body {
     };
     let start = parameter("continue").unwrap_or(0);
     let end = total.min(start + parameter("limit").unwrap());
-    let item = |number: usize| {
-        let member = Member { number, namespaces: controls.namespaces };
-        match plural {
-            "services" => member.service(),
-            "endpoints" => member.endpoints(epoch),
-            "endpointslices" => member.slice(epoch),
-            _ => format!(r#"{{"metadata":{{"name":"team-{number}"}}}}"#),
-        }
+    let item = |number: usize| match plural {
+        "services" => member(number).service(),
+        "endpoints" => member(number).endpoints(epoch),
+        "endpointslices" => member(number).slice(epoch),
+        _ => format!(r#"{{"metadata":{{"name":"team-{number}"}}}}"#),
     };
     let next = if end < total { end.to_string() } else { String::new() };
     format!(

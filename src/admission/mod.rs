@@ -6,5 +6,5 @@ mod request;
 mod response;
 mod warnings;
 
-pub use self::request::{Operation, Review, Subject};
+pub use self::request::{NotAReview, Operation, Review, Subject};
 pub use self::response::Response;

@@ -122,17 +122,22 @@ impl Review {
         if text.len() > MOST_VALUES && values_in(body) > MOST_VALUES {
             return Ok(Body::<IgnoredAny, IgnoredAny>::parse(text)?.into_review(None, Vec::new()));
         }
-        let Ok(mut body) = Body::<wire::Object, Vec<Text>>::parse(text) else {
-            // The objects may be all that is wrong, and then the API server is still owed an answer.
-            let mut body = Body::<IgnoredAny, Vec<Text>>::parse(text)?;
-            let groups = body.user_info.groups.take().unwrap_or_default();
-            return Ok(body.into_review(None, groups));
-        };
+        let Ok(mut body) = Body::<wire::Object, Vec<Text>>::parse(text) else { return Self::parse_envelope(body) };
+        #[cfg(feature = "test-hooks")]
+        crate::test_hooks::trip("parse", body.name.as_deref().unwrap_or_default());
         // In a collection delete only the object has the name.
         let name = body.object.iter().chain(&body.old_object).map(|object| object.metadata.name.clone()).next();
         body.name = body.name.take().filter(|name| !name.is_empty()).or(name);
         let (subject, groups) = (body.take_write(), body.user_info.groups.take().unwrap_or_default());
         Ok(body.into_review(subject, groups))
+    }
+
+    /// Leaves the objects unread. They may be all that is wrong, and then the API server is still owed an answer.
+    pub fn parse_envelope(body: &[u8]) -> Result<Self, NotAReview> {
+        let text = std::str::from_utf8(body).map_err(|_| NotAReview::Encoding)?;
+        let mut body = Body::<IgnoredAny, Vec<Text>>::parse(text)?;
+        let groups = body.user_info.groups.take().unwrap_or_default();
+        Ok(body.into_review(None, groups))
     }
 }
 

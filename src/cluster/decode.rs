@@ -9,6 +9,8 @@ use crate::model::{Kind, Text, keys, wire};
 pub fn item(source: Source, raw: &RawValue) -> Item {
     let read = || -> anyhow::Result<Item> {
         let object: wire::Object = serde_json::from_str(raw.get())?;
+        #[cfg(feature = "test-hooks")]
+        crate::test_hooks::trip("cache", &object.metadata.name);
         let content = match source {
             Source::Objects(kind) => Content::Object(object.record(kind)?),
             Source::Namespaces => {

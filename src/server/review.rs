@@ -39,6 +39,8 @@ impl App {
     }
 
     pub(super) async fn answer(&self, webhook: Webhook, review: &Review, mode: Mode) -> Answer {
+        #[cfg(feature = "test-hooks")]
+        crate::test_hooks::trip("review", &review.name);
         if is_control_plane(&review.user) || matches!(review.subject, Subject::Foreign) {
             return Answer::allow(review, Outcome::Exempt);
         }

@@ -16,7 +16,7 @@ use futures_util::FutureExt as _;
 use super::App;
 use super::body::MOST_BYTES;
 use super::review::Answer;
-use crate::admission::Review;
+use crate::admission::{NotAReview, Review};
 use crate::engine::Unchecked;
 use crate::metrics::{Metrics, Outcome, Rejection, Webhook};
 use crate::model::Mode;
@@ -53,7 +53,7 @@ async fn answer(app: &App, webhook: Webhook, body: Body) -> Result<Response, (Re
     let mut received = app.bodies.receive(body).await.map_err(explain)?;
     let started = Instant::now();
     let bytes = std::mem::take(&mut received.bytes);
-    let parsed = app.lane.run(bytes.len() > HEAVY_BYTES, move || Review::parse(&bytes)).await;
+    let parsed = app.lane.run(bytes.len() > HEAVY_BYTES, move || parse(&app.metrics, &bytes)).await;
     let review =
         parsed.ok_or_else(|| explain(Rejection::Busy))?.map_err(|error| (Rejection::Malformed, error.to_string()))?;
     let mode = app.mode(&review);
@@ -75,7 +75,15 @@ fn explain(rejection: Rejection) -> (Rejection, String) {
     (rejection, why)
 }
 
-/// A bug in a rule costs that write its check, and nothing more.
+/// A bug in reading an object costs that write its check, and nothing more.
+fn parse(metrics: &Metrics, body: &[u8]) -> Result<Review, NotAReview> {
+    std::panic::catch_unwind(|| Review::parse(body)).unwrap_or_else(|_| {
+        metrics.panics.inc();
+        Review::parse_envelope(body)
+    })
+}
+
+/// So does a bug in a rule.
 async fn guarded(metrics: &Metrics, review: &Review, mode: Mode, work: impl Future<Output = Answer>) -> Answer {
     AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| {
         metrics.panics.inc();
@@ -107,22 +115,4 @@ fn log(webhook: Webhook, kind: &str, review: &Review, answer: &Answer) {
         };
     }
     if matches!(answer.outcome, Outcome::Allowed | Outcome::Exempt) { line!(debug) } else { line!(info) }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::{Value, json};
-
-    use super::*;
-
-    #[tokio::test]
-    async fn a_panic_admits_the_write_and_is_counted() {
-        let body = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {"uid": "7"}});
-        let (metrics, review) = (Metrics::default(), Review::parse(body.to_string().as_bytes()).unwrap());
-        let answer = guarded(&metrics, &review, Mode::Enforce, async { panic!("on purpose") }).await;
-        let reply: Value = serde_json::from_slice(&answer.response.to_json()).unwrap();
-        assert_eq!((&reply["response"]["uid"], &reply["response"]["allowed"]), (&json!("7"), &json!(true)));
-        assert!(reply["response"]["warnings"][0].as_str().unwrap().contains("could not check"));
-        assert!(metrics.encode().contains("sliceguard_panics_total 1\n"));
-    }
 }

@@ -2,6 +2,8 @@
 
 mod forecast;
 mod fuzz;
+mod panic;
 
 pub use self::forecast::forecast;
 pub use self::fuzz::{audit_log, manifest, review};
+pub use self::panic::trip;

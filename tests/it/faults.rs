@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use lab::objects::*;
-use lab::{ControlPlane, Fate, Options, Proxy, Run, Webhook, wait_for};
+use lab::{ControlPlane, Fate, Options, Proxy, Run, Webhook, wait_for, wait_for_some};
 use serde_json::Value;
 
 use crate::support::{A, B, binary, guard, plane, set};
@@ -82,6 +82,8 @@ impl Rig {
         wait_for("the cache to equal a fresh list", || contents(&self.webhook) == contents(&fresh));
         wait_for("a denial", || self.premature()["allowed"] == false);
         assert!(self.webhook.process.exited().is_none());
+        let within = |seconds: &str| self.webhook.admin.metric("sliceguard_review_duration_seconds_bucket", &[seconds]);
+        assert!(within("\"+Inf\"") - within("\"2.5\"") < 0.5, "every review is answered within the chart's timeout");
     }
 }
 
@@ -161,7 +163,8 @@ fn objects_are_deleted_during_a_relist_that_then_fails() {
         plane.admin.create("shop", &slice(&[A]).of(&format!("z{number}"))).ok();
     }
     let (rig, _proxy, script) = scripted(plane, "6s");
-    let (admin, mut expired) = (rig.plane.admin.clone(), false);
+    let (admin, mut expired, failures) = (rig.plane.admin.clone(), false, Arc::new(Mutex::new(Vec::new())));
+    let seen = Arc::clone(&failures);
     *script.lock().unwrap() = Box::new(move |request| {
         if request.contains("endpointslices?")
             && request.contains("watch=true")
@@ -172,10 +175,14 @@ fn objects_are_deleted_during_a_relist_that_then_fails() {
         if request.contains("continue=") {
             // The first page has just shown this one.
             admin.delete("shop", &slice(&[]).of("z0"));
+            seen.lock().unwrap().push(Instant::now());
             return Fate::Answer(500);
         }
         Fate::Forward
     });
+    wait_for("five lists", || failures.lock().unwrap().len() >= 5);
+    let failures = failures.lock().unwrap().clone();
+    assert!((failures[4] - failures[3]).as_secs() >= 3, "failing lists back off");
     rig.loses_contact();
     assert!(
         rig.webhook.admin.metric("sliceguard_cache_objects", &["\"EndpointSlice\""]) > 510.0,
@@ -199,6 +206,28 @@ fn a_permission_is_taken_away_and_given_back() {
     rig.change_things();
     rig.plane.admin.patch("", &role, &format!("rules: {all}")).ok();
     rig.recovers();
+}
+
+#[test]
+fn a_panic_admits_its_review_and_a_dead_cache_ends_the_process() {
+    let mut program = Command::new(binary());
+    program.env("SLICEGUARD_TEST_PANICS", "1");
+    let mut webhook = Webhook::spawn(program, plane().folder.path(), &plane().kubeconfig("admin"), "", &[]).ready();
+    let review = |name: &str| {
+        webhook.review("writer", "shop", None, Some(&endpoints(&[A]).of(name).labelled(SKIP_MIRROR, "yes")))
+    };
+    for response in ["panic-in-parse", "panic-in-review"].map(review) {
+        assert!(
+            response["allowed"] == true && response["warnings"].to_string().contains("could not check"),
+            "{response}"
+        );
+    }
+    assert_eq!(review("web")["allowed"], false);
+    assert!(webhook.admin.get("/metrics").message().contains("sliceguard_panics_total 2\n"));
+
+    plane().namespace("panic-in-cache", "", &[]);
+    assert!(!wait_for_some("the exit", || webhook.process.exited()).success());
+    assert!(webhook.process.log().contains("internal error"));
 }
 
 #[test]
