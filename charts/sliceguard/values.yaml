@@ -57,7 +57,7 @@ tls:
   # cert-manager: cert-manager issues the certificate and injects the bundle.
   # secret: you supply secretName and caBundle.
   mode: self-managed
-  # A whole number of s, m, h or d. A certificate is replaced when a third of it is left. Unused in mode secret.
+  # A whole number of s, m, h or d, up to 3650d. A certificate is replaced when a third of it is left. Unused in mode secret.
   lifetime: 365d
   # The Secret with tls.crt and tls.key. Required in mode secret; otherwise empty means NAME-tls.
   secretName: ""
