@@ -130,7 +130,7 @@ impl Tally {
             && target.api_group.is_empty()
             && matches!(verb.as_str(), "get" | "list" | "watch");
         let is_refused = matches!(event.response_status, Some(Status { code: Some(401 | 403) }));
-        let times = self.since.zip(event.stage_timestamp.parse::<Timestamp>().ok());
+        let times = self.since.and_then(|since| Some((since, event.stage_timestamp.parse::<Timestamp>().ok()?)));
         let is_before = |margin: Duration| {
             times.is_some_and(|(since, time)| time.saturating_add(margin).is_ok_and(|time| time < since))
         };

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use serde_json::Value;
+
 use super::act::Acting;
 use super::readiness::AuditLogs;
 use super::{Exit, output};
-use crate::cluster::Cluster;
-use crate::model::{Text, Uid};
+use crate::cluster::{Cluster, Resource};
+use crate::model::{Kind, Text, Uid};
 use crate::plan;
 use crate::report;
 
@@ -56,5 +58,6 @@ pub async fn run(Args { acting, logs }: Args) -> anyhow::Result<Exit> {
 }
 
 async fn stored_uid(cluster: &Cluster, (namespace, name): &(Text, Text)) -> anyhow::Result<Option<Uid>> {
-    Ok(cluster.snapshot(namespace, name).await?.endpoints().and_then(|found| found.record.meta().uid))
+    let found = cluster.get::<Value>(&Resource::from(Kind::Endpoints).within(Some(namespace)).named(name)).await?;
+    Ok(found.and_then(|endpoints| endpoints["metadata"]["uid"].as_str().map(Uid::new)))
 }

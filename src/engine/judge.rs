@@ -19,11 +19,7 @@ impl Docket<'_> {
     /// How many addresses and ports there are to compare.
     pub fn size(&self) -> usize {
         let of_group = |(group, writes): &(Group, SmallVec<[&Write; 4]>)| {
-            group
-                .objects()
-                .map(|object| object.size())
-                .chain(writes.iter().map(|write| write.object().size()))
-                .sum::<usize>()
+            group.size() + writes.iter().map(|write| write.object().size()).sum::<usize>()
         };
         self.0.iter().map(of_group).sum()
     }

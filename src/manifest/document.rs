@@ -148,23 +148,23 @@ impl<'a> Document<'a> {
 
     fn parse_as_yaml(&self, text: &str) -> Result<Value, Unreadable> {
         let options = serde_saphyr::options! {
-                    with_snippet: false,
-                    emit_comments: false,
-                    legacy_octal_numbers: true,
-                    duplicate_keys: DuplicateKeyPolicy::LastWins,
-                    non_finite_float_policy: NonFiniteFloatPolicy::Reject,
-                    alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MOST_ALIASED_NODES },
-                    budget: serde_saphyr::budget! {
-                        max_depth: MOST_DEPTH,
-                        max_total_scalar_bytes: self.text.len() + MOST_ALIASED_BYTES,
-                        max_events: usize::MAX,
-                        max_nodes: usize::MAX,
-                        max_merge_keys: usize::MAX,
-        max_aliases: usize::MAX,
-        max_anchors: usize::MAX,
-                        enforce_alias_anchor_ratio: false,
-                    },
-                };
+            with_snippet: false,
+            emit_comments: false,
+            legacy_octal_numbers: true,
+            duplicate_keys: DuplicateKeyPolicy::LastWins,
+            non_finite_float_policy: NonFiniteFloatPolicy::Reject,
+            alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MOST_ALIASED_NODES },
+            budget: serde_saphyr::budget! {
+                max_depth: MOST_DEPTH,
+                max_total_scalar_bytes: self.text.len() + MOST_ALIASED_BYTES,
+                max_events: usize::MAX,
+                max_nodes: usize::MAX,
+                max_merge_keys: usize::MAX,
+                max_aliases: usize::MAX,
+                max_anchors: usize::MAX,
+                enforce_alias_anchor_ratio: false,
+            },
+        };
         let parsed = serde_saphyr::from_str_with_options::<Option<Value>>(text, options);
         parsed.map(Option::unwrap_or_default).map_err(|error| {
             let line = error.location().and_then(|place| usize::try_from(place.line()).ok()).unwrap_or(1);

@@ -26,7 +26,7 @@ pub struct Source {
 pub fn sources(paths: &[PathBuf]) -> impl Iterator<Item = Result<Source, Unreadable>> {
     paths.iter().flat_map(|path| files(path)).map(|file| {
         let path = file?;
-        let name = if path == Path::new("-") { Source::STANDARD_INPUT.into() } else { path.display().to_string() };
+        let name = if path == Path::new("-") { "<stdin>".into() } else { path.display().to_string() };
         match read(&path) {
             Ok(bytes) => Source::decode(name, &bytes).map(|source| Source { is_piped: is_pipe(&path), ..source }),
             Err(error) => Err(Unreadable { file: name, line: None, cause: error.to_string() }),
@@ -80,8 +80,6 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
 }
 
 impl Source {
-    pub const STANDARD_INPUT: &str = "<stdin>";
-
     pub fn decode(name: String, bytes: &[u8]) -> Result<Self, Unreadable> {
         // A manifest starts with ASCII, so a NUL gives away UTF-16 that has no byte order mark.
         let guess = match bytes {

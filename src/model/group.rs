@@ -65,6 +65,11 @@ impl Group {
         self.service.as_ref().is_some_and(|service| service.selects_pods())
     }
 
+    /// A measure of the work that judging it takes.
+    pub fn size(&self) -> usize {
+        self.objects().map(|object| object.size()).sum()
+    }
+
     /// The API server writes the backends of `default/kubernetes` itself, in a shape that no one else should.
     pub fn is_api_server(&self) -> bool {
         Self::is_of_api_server(&self.namespace, &self.name)

@@ -4,10 +4,9 @@ use serde::Serialize;
 
 use super::{Dependents, Rbac, Snapshot};
 use crate::auditlog::Reader;
-use crate::forecast::Forecast;
 use crate::index::Index;
 use crate::model::text::shown;
-use crate::model::{Manager, Service, Text};
+use crate::model::{Group, Manager, Service, Text};
 
 /// The API server serves `services/proxy` from Endpoints up to this version.
 const LAST_MINOR_PROXYING_BY_ENDPOINTS: u32 = 36;
@@ -71,7 +70,7 @@ pub enum Reason {
 pub fn assess(facts: Facts<'_>) -> Readiness {
     let (mut endpoints_blockers, mut notes) = (Vec::new(), Vec::new());
     for group in facts.index.namespaces().into_iter().flat_map(|namespace| facts.index.groups(namespace)) {
-        endpoints_blockers.extend(needs_endpoints_controller(&Forecast::of(group), facts.dependents, &mut notes));
+        endpoints_blockers.extend(needs_endpoints_controller(&group, facts.dependents, &mut notes));
     }
     let selects_pods =
         |(namespace, name): &(Text, Text)| facts.index.service(namespace, name).is_some_and(Service::selects_pods);
@@ -108,18 +107,11 @@ pub fn assess(facts: Facts<'_>) -> Readiness {
     }
 }
 
-fn blocker(forecast: &Forecast, reason: Reason, message: String) -> Blocker {
-    Blocker {
-        reason,
-        namespace: forecast.stored.namespace.clone(),
-        name: forecast.stored.name.clone(),
-        message,
-        writers: Vec::new(),
-    }
+fn blocker(group: &Group, reason: Reason, message: String) -> Blocker {
+    Blocker { reason, namespace: group.namespace.clone(), name: group.name.clone(), message, writers: Vec::new() }
 }
 
-fn needs_endpoints_controller(forecast: &Forecast, dependents: &Dependents, notes: &mut Vec<String>) -> Vec<Blocker> {
-    let group = &forecast.stored;
+fn needs_endpoints_controller(group: &Group, dependents: &Dependents, notes: &mut Vec<String>) -> Vec<Blocker> {
     let need = dependents.need(&group.namespace, &group.name);
     if !group.selects_pods() {
         notes.extend(
@@ -130,14 +122,14 @@ fn needs_endpoints_controller(forecast: &Forecast, dependents: &Dependents, note
     let has_slice = group.slices.iter().any(|slice| slice.manager == Manager::Controller);
     let no_slices = (!has_slice).then(|| {
         blocker(
-            forecast,
+            group,
             Reason::NoSlices,
             "has a selector but no slice: the EndpointSlice controller is off or stalled".into(),
         )
     });
     let is_volume = dependents.gluster.contains_key(&(group.namespace.clone(), group.name.clone()));
     let reason = if is_volume { Reason::GlusterVolume } else { Reason::ApiBackend };
-    no_slices.into_iter().chain(need.map(|need| blocker(forecast, reason, need))).collect()
+    no_slices.into_iter().chain(need.map(|need| blocker(group, reason, need))).collect()
 }
 
 fn needs_mirror(snapshot: &Snapshot, dependents: &Dependents) -> Option<Blocker> {
@@ -156,6 +148,10 @@ fn needs_mirror(snapshot: &Snapshot, dependents: &Dependents) -> Option<Blocker>
     let caller = caller.map(|backend| format!("; it backs {}", shown(&backend.caller))).unwrap_or_default();
     Some(Blocker {
         writers,
-        ..blocker(forecast, Reason::DependsOnMirror, format!("depends on the mirror of its Endpoints: {how}{caller}"))
+        ..blocker(
+            &forecast.stored,
+            Reason::DependsOnMirror,
+            format!("depends on the mirror of its Endpoints: {how}{caller}"),
+        )
     })
 }

@@ -121,8 +121,7 @@ impl App {
             let decide = |group: Option<Group>| {
                 mutate::changes(settings, group.map(Forecast::of).as_ref(), &request.write, field_manager.as_deref())
             };
-            let size = group.iter().flat_map(Group::objects).map(|object| object.size()).sum::<usize>()
-                + request.write.object().size();
+            let size = group.as_ref().map_or(0, Group::size) + request.write.object().size();
             self.lane.run(size > HEAVY_SIZE, || decide(group)).await.unwrap_or_else(|| decide(None))
         };
         let in_contact = self.cache.in_contact();

@@ -2,9 +2,8 @@
 
 use lab::objects::*;
 use lab::{ControlPlane, Options, Run, free_port};
-use serde_json::json;
 
-use crate::support::{A, B, plane, set};
+use crate::support::{A, B, idle_webhook, plane, set};
 
 #[test]
 fn a_broken_service_is_reported_and_drawn() {
@@ -99,16 +98,7 @@ fn a_healthy_cluster_of_several_pages_gets_no_finding_and_an_old_one_misses_its_
     assert!(plane.shell("admin", on_terminal).ok().stdout.contains(" objects"), "progress shows on a terminal");
     assert_eq!(plane.shell("admin", "sliceguard audit -A").ok().stderr, "");
 
-    // With no rules it matches no write, so nothing is ever dialled.
-    let webhook = json!({"name": "policy.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
-                         "clientConfig": {"service": {"namespace": "healthy", "name": "web7"}}});
-    plane
-        .admin
-        .create(
-            "",
-            &json!({"kind": "MutatingWebhookConfiguration", "metadata": {"name": "policy"}, "webhooks": [webhook]}),
-        )
-        .ok();
+    plane.admin.create("", &idle_webhook("MutatingWebhookConfiguration", "healthy", "web7")).ok();
     let audit = plane.shell("admin", "sliceguard audit -A -o json").ok().json();
     assert_eq!(
         set(audit["findings"].items().iter().flat_map(|finding| [&finding["rule"], &finding["name"]])),

@@ -217,6 +217,7 @@ fn a_panic_admits_its_review_and_a_dead_cache_ends_the_process() {
         webhook.review("writer", "shop", None, Some(&endpoints(&[A]).of(name).labelled(SKIP_MIRROR, "yes")))
     };
     for response in ["panic-in-parse", "panic-in-review"].map(review) {
+        assert_eq!(response["uid"], "705ab4f5-6393-11e8-b7cc-42010a800002");
         assert!(
             response["allowed"] == true && response["warnings"].to_string().contains("could not check"),
             "{response}"

@@ -8,7 +8,7 @@ use lab::objects::*;
 use lab::{ControlPlane, Fate, Options, Proxy, Run, isolated};
 use serde_json::json;
 
-use crate::support::{A, B, binary, plane, set};
+use crate::support::{A, B, binary, idle_webhook, plane, set};
 
 const V6: &str = "2001:db8::1";
 const EXTENSIONS: &str = "
@@ -169,16 +169,7 @@ fn old_api_server_and_gluster(version: &str) {
     plane.namespace("own", "", &[service(), endpoints(&[A])]);
     let slice = slices_of(&plane.settle("shop"), "stalled").next().unwrap().clone();
     plane.admin.patch("shop", &slice, &format!("metadata: {{labels: {{{MANAGED_BY}: staff}}}}")).ok();
-    // With no rules it matches no write, so nothing is ever dialled.
-    let webhook = json!({"name": "policy.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
-                         "clientConfig": {"service": {"namespace": "shop", "name": "hook"}}});
-    plane
-        .admin
-        .create(
-            "",
-            &json!({"kind": "ValidatingWebhookConfiguration", "metadata": {"name": "policy"}, "webhooks": [webhook]}),
-        )
-        .ok();
+    plane.admin.create("", &idle_webhook("ValidatingWebhookConfiguration", "shop", "hook")).ok();
     plane.shell("admin", "kubectl create -f -").feed(EXTENSIONS).exits(0);
     for name in ["bricks", "web"] {
         let spec = format!(

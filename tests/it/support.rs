@@ -3,7 +3,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use lab::{ControlPlane, Options, Run, Webhook};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub const A: &str = "192.0.2.10";
 pub const B: &str = "192.0.2.11";
@@ -23,6 +23,13 @@ pub fn guard(name: &str, config: &str) -> Webhook {
     let webhook = Webhook::start(binary(), plane(), config, &[]);
     plane().register(name, webhook.port);
     webhook
+}
+
+/// A webhook configuration of this `kind` that names a Service. With no rules it matches no write, so nothing is dialled.
+pub fn idle_webhook(kind: &str, namespace: &str, service: &str) -> Value {
+    let webhook = json!({"name": "policy.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
+                         "clientConfig": {"service": {"namespace": namespace, "name": service}}});
+    json!({"kind": kind, "metadata": {"name": "policy"}, "webhooks": [webhook]})
 }
 
 /// The program, with no cluster to find.
