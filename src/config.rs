@@ -55,7 +55,7 @@ pub struct Config {
     pub mutation: Mutation,
     #[serde(deserialize_with = "empty_if_null")]
     pub controllers: Controllers,
-    pub proxy: Proxy,
+    proxy: ProxySetting,
     /// Where to turn: a URL or a contact of the platform team's.
     #[serde(deserialize_with = "empty_if_null")]
     pub help: String,
@@ -76,7 +76,7 @@ impl Default for Config {
             overrides: Overrides::default(),
             mutation: Mutation::default(),
             controllers: Controllers::default(),
-            proxy: Proxy::default(),
+            proxy: ProxySetting::Auto,
             help: String::new(),
         }
     }
@@ -103,6 +103,15 @@ enum Setting {
     Deny,
     Warn,
     Off,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum ProxySetting {
+    Auto,
+    KubeProxy,
+    Cilium,
+    Other,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -180,8 +189,15 @@ impl Config {
         parsed.map(Option::unwrap_or_default).map_err(|error| error.to_string())
     }
 
-    pub fn environment(&self, version: Option<KubernetesVersion>) -> Environment {
-        Environment { version, controllers: self.controllers, proxy: self.proxy }
+    /// `found` is the proxy that the cluster's objects show.
+    pub fn environment(&self, version: Option<KubernetesVersion>, found: Proxy) -> Environment {
+        let proxy = match self.proxy {
+            ProxySetting::Auto => found,
+            ProxySetting::KubeProxy => Proxy::KubeProxy,
+            ProxySetting::Cilium => Proxy::Cilium,
+            ProxySetting::Other => Proxy::Other,
+        };
+        Environment { version, controllers: self.controllers, proxy }
     }
 
     /// What is done about a rule's findings, or `None` if it is off.
@@ -262,7 +278,7 @@ mod tests {
         for (yaml, named) in [
             ("mdoe: warn", "mdoe"),
             ("mode: loud", "loud"),
-            ("proxy: cilium", "`kube-proxy` or `other`"),
+            ("proxy: calico", "`kube-proxy` or `other`"),
             ("exempt: {users: [~]}", "empty"),
             ("restoreLabels: [~]", "neither a label"),
             ("rules: {orphan-slice: deny}", "orphan-slice"),

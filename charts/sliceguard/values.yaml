@@ -58,8 +58,8 @@ config:
     endpoints: true
     # Set to false once the cluster's EndpointSlice mirroring controller is switched off.
     mirroring: true
-  # `kube-proxy`, or `other` where Cilium or GKE Dataplane V2 takes its place.
-  proxy: kube-proxy
+  # `auto` is Cilium where its DaemonSet runs, and otherwise kube-proxy. Or name `kube-proxy`, `cilium` or `other`.
+  proxy: auto
   # A URL or a contact of the platform team's, added to denials and Events.
   help: ""
 
@@ -82,6 +82,9 @@ checkKubeSystem: true
 # Warn about creates and updates of workloads, Ingresses, Gateway API routes and monitors, outside kube-system. They
 # are never denied, and their failure policy is always Ignore. If false, standing findings still cover them.
 checkWorkloads: true
+# Leave stored names and addresses out of the answer to a tenant's pod that sends a review of its own. It needs
+# rbac.readPods. Turn it off if `helm test` says `foreign-caller`.
+checkCallers: true
 # Send only the writes in namespaces that match this label selector to the webhooks. The release's own namespace and
 # kube-node-lease are always left out. Standing findings ignore it, and follow config.exempt.namespaces.
 namespaceSelector: {}

@@ -18,6 +18,8 @@ pub enum Receipt {
     Unchecked,
     #[strum(to_string = "sliceguard received this probe, but is off for this writer or namespace")]
     Off,
+    #[strum(to_string = "sliceguard received this probe, but takes its caller for a tenant's pod")]
+    Foreign,
 }
 
 /// The kinds that the webhook says it cannot list, in its warnings about a probe.
@@ -26,18 +28,21 @@ pub fn unseen_kinds(warnings: &[String]) -> KindSet {
     Kind::all().filter(is_named).collect()
 }
 
+impl Review {
+    pub fn is_probe(&self) -> bool {
+        matches!(&self.subject, Subject::Write { metadata, .. } if self.dry_run && metadata.annotation(keys::PROBE).is_some())
+    }
+}
+
 impl Response {
-    /// Adds the receipt, if the review is of a probe.
-    pub fn acknowledge_probe(&mut self, review: &Review, mode: Mode, unseen: impl FnOnce() -> KindSet) {
-        let Subject::Write { metadata, .. } = &review.subject else { return };
-        if review.dry_run && metadata.annotation(keys::PROBE).is_some() {
-            let receipt = match mode {
-                Mode::Off => Receipt::Off,
-                _ if self.audit_annotations.unchecked.is_some() => Receipt::Unchecked,
-                _ => Receipt::Checked,
-            };
-            self.warnings.push(receipt.to_string());
-            self.warnings.extend(unseen().iter().map(|kind| format!("{UNSEEN}{kind}")));
-        }
+    pub fn acknowledge_probe(&mut self, mode: Mode, is_foreign: bool, unseen: KindSet) {
+        let receipt = match mode {
+            Mode::Off => Receipt::Off,
+            _ if is_foreign => Receipt::Foreign,
+            _ if self.audit_annotations.unchecked.is_some() => Receipt::Unchecked,
+            _ => Receipt::Checked,
+        };
+        self.warnings.push(receipt.to_string());
+        self.warnings.extend(unseen.iter().map(|kind| format!("{UNSEEN}{kind}")));
     }
 }

@@ -4,6 +4,7 @@ use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use json_patch::Patch;
 use serde::Serialize;
+use std::collections::BTreeSet;
 
 use super::warnings;
 use crate::engine::{Unchecked, Verdict};
@@ -86,6 +87,23 @@ impl Response {
             response.warnings.extend(verdict.unchecked.map(unchecked));
         }
         response
+    }
+
+    /// Leaves the verdict and the names of the rules.
+    pub fn withhold_details(&mut self, findings: &[Finding]) {
+        const WHY: &str = "the details are left out, as this review came from a pod; sliceguard's log has them";
+        let lines = |least: Decision| {
+            let rules: BTreeSet<_> = findings.iter().filter(|it| it.decision >= least).map(|it| it.rule).collect();
+            rules.into_iter().map(|rule| format!("[{rule}] {WHY}")).collect::<Vec<_>>()
+        };
+        if let Some(status) = &mut self.status {
+            status.message = lines(Decision::Deny).join("\n");
+        }
+        let unchecked = self.audit_annotations.unchecked.as_mut().map(|why| WHY.clone_into(why));
+        if !self.warnings.is_empty() {
+            self.warnings = lines(Decision::Warn);
+            self.warnings.extend(unchecked.map(|()| format!("sliceguard could not check this write; {WHY}")));
+        }
     }
 
     pub fn patched(uid: &Text, changes: &[Change], patch: &Patch) -> Self {

@@ -45,7 +45,7 @@ pub struct Acting {
 impl Acting {
     pub async fn run(&self, command: impl AsyncFnOnce(&Run<'_>) -> anyhow::Result<Ending>) -> anyhow::Result<Exit> {
         let (config, cluster) = (self.config.load(&self.connection).await?, self.connection.open().await?);
-        let environment = config.environment(Some(cluster.version().await?.number()));
+        let environment = cluster.environment(&config).await?;
         let selection = self.scope.resolve(&cluster).await?;
         let printer = Printer {
             acting: self,

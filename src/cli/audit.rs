@@ -4,7 +4,6 @@ use super::filter::Filter;
 use super::options::{self, ConfigSource, Connection, FailOn, Scope};
 use super::{Exit, output};
 use crate::commands::{self, Writers};
-use crate::model::Proxy;
 use crate::report::{self, AuditReport};
 
 /// Find what is broken in a cluster
@@ -35,14 +34,11 @@ enum Format {
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let (config, cluster) = (args.config.load(&args.connection).await?, args.connection.open().await?);
-    let version = cluster.version().await?.number();
+    let environment = cluster.environment(&config).await?;
     let selection = args.scope.resolve(&cluster).await?;
     let mut index = options::survey_selection(&cluster, &selection).await?;
-    let audit = commands::audit(&cluster, &config, version, &selection, &mut index).await?;
+    let audit = commands::audit(&cluster, &config, environment, &selection, &mut index).await?;
     output::hidden(audit.hidden);
-    if config.proxy == Proxy::KubeProxy {
-        commands::proxy_hint(&cluster).await.into_iter().for_each(output::note);
-    }
     let findings = args.filter.apply(audit.findings, |finding| finding);
     let groups = index.namespaces().into_iter().flat_map(|namespace| index.groups(namespace));
     let services = groups.filter(|it| it.service.is_some() && selection.contains(&it.namespace, &it.name)).count();

@@ -1,9 +1,8 @@
 //! `sliceguard doctor`.
 
+use super::Exit;
 use super::options::{Connection, Namespace, Output};
-use super::{Exit, output};
-use crate::commands::{doctor, installed, proxy_hint};
-use crate::model::Proxy;
+use crate::commands::doctor;
 
 /// Check that the API server reaches the webhook, with a dry-run write, and if it does not, say why
 #[derive(Debug, clap::Args)]
@@ -24,10 +23,5 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let namespace = args.namespace.or_default(&cluster);
     let report = doctor::run(&cluster, namespace, args.validating_configuration.as_deref()).await?.report(namespace);
     args.output.print(&report, || report.text())?;
-    if let Some(hint) = proxy_hint(&cluster).await
-        && !installed::config(&cluster).await.is_ok_and(|config| config.proxy == Proxy::Other)
-    {
-        output::note(hint);
-    }
     Ok(Exit::fine_unless(!report.healthy))
 }

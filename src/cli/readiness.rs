@@ -38,6 +38,9 @@ pub struct AuditLogs {
     /// Leave out this user's reads; may be repeated
     #[arg(long, value_name = "USER", requires = "audit_log")]
     ignore_reader: Vec<String>,
+    /// Answer yes even with no audit log, an incomplete one, or kinds of reader that you may not list
+    #[arg(long)]
+    ignore_unknown_readers: bool,
 }
 
 fn since(text: &str) -> Result<Timestamp, &'static str> {
@@ -47,8 +50,12 @@ fn since(text: &str) -> Result<Timestamp, &'static str> {
 
 impl AuditLogs {
     pub async fn assess(&self, cluster: &Cluster) -> anyhow::Result<Readiness> {
-        let logs =
-            readiness::AuditLogs { paths: &self.audit_log, since: self.since, ignored_users: &self.ignore_reader };
+        let logs = readiness::AuditLogs {
+            paths: &self.audit_log,
+            since: self.since,
+            ignored_users: &self.ignore_reader,
+            ignores_unknown_readers: self.ignore_unknown_readers,
+        };
         let progress = output::progress();
         Box::pin(readiness::assess(cluster, &logs, || progress.inc(1))).await
     }

@@ -54,6 +54,9 @@ pub struct Args {
     #[arg(long, value_name = "NAME", requires = "client_ca")]
     client_name: Vec<String>,
 
+    /// Answer every caller in full, even a tenant's pod that sends a review of its own
+    #[arg(long)]
+    no_caller_check: bool,
     /// Admit writes unchecked when a watch has not been shown to be current for this long
     #[arg(long, value_name = "TIME", default_value = "90s", value_parser = |text: &str| duration(text, "3s", "1h"))]
     stale_after: Duration,
@@ -112,6 +115,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         admin_listen: args.admin_listen,
         certificate,
         clients: Clients { ca: args.client_ca, names: args.client_name },
+        checks_callers: !args.no_caller_check,
         stale_after: args.stale_after,
         shutdown_delay: args.shutdown_delay,
         standing_after: (!args.no_standing_findings).then_some(args.standing_after),

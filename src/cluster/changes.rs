@@ -48,7 +48,7 @@ impl Changes {
         let Some(write) = (old.as_ref() != new).then(|| Write::between(old, new.cloned())).flatten() else { return };
         let (key, changes_links) = (Key::new(kind, namespace, name), write.changes_links());
         for object in [write.old_object(), write.new_object()].into_iter().flatten() {
-            self.everything |= object.as_neighbour().is_some_and(|it| it.prometheus().is_some());
+            self.everything |= object.as_neighbour().is_some_and(|it| changes_links && it.is_cluster_wide());
             // A monitor can have a finding about a Service that it no longer selects.
             let references = object.as_neighbour().filter(|_| changes_links).into_iter().flat_map(|it| &it.references);
             self.relinked.extend(references.flat_map(|reference| homes(&reference.target)).cloned());

@@ -13,7 +13,7 @@ use tower::filter::AsyncFilterLayer;
 use tower::retry::RetryLayer;
 
 use super::exec_plugin::PluginToken;
-use super::retry::RetryAfter;
+use super::retry::Retry;
 use super::{Cluster, client_certificate, proxy_url};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -39,7 +39,7 @@ impl Access {
         self.apply_impersonation(&mut config.auth_info)?;
         let token = PluginToken::take_from(&mut config.auth_info)?;
         client_certificate::allow_version_1(&config.auth_info);
-        // `RetryAfter` takes its place.
+        // `Retry` takes its place.
         config.default_retry = false;
         config
             .headers
@@ -49,8 +49,8 @@ impl Access {
             .context("cannot use the kubeconfig's credentials")?
             // A retry needs a service that can be cloned.
             .with_layer(&BufferLayer::new(MAX_QUEUED_REQUESTS))
-            .with_layer(&AsyncFilterLayer::new(token))
-            .with_layer(&RetryLayer::new(RetryAfter::default()))
+            .with_layer(&AsyncFilterLayer::new(token.clone()))
+            .with_layer(&RetryLayer::new(Retry::new(token)))
             .build();
         let request_timeout = self.request_timeout.map(|limit| if limit.is_zero() { Duration::MAX } else { limit });
         Ok(Cluster::new(client, server, request_timeout))

@@ -1,4 +1,4 @@
-//! A kubeconfig's credential plugin, run as kubectl runs it: once, and again when its token has expired.
+//! A kubeconfig's credential plugin, run as kubectl runs it: once, and again when its token has expired or is refused.
 //!
 //! kube runs a plugin three times to build one client, which can mean three logins. It also hands piped input to the
 //! plugin, and hides the standard error of one that is not interactive, where a login's URL is printed.
@@ -6,6 +6,8 @@
 use std::io::{ErrorKind, IsTerminal as _};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context as _, anyhow, ensure};
 use base64::Engine as _;
@@ -30,6 +32,9 @@ pub struct PluginToken(Option<Arc<Plugin>>);
 struct Plugin {
     config: ExecConfig,
     latest: Mutex<Credential>,
+    /// How many tokens the plugin has given, and how many of those the API server has refused.
+    given: AtomicU64,
+    refused: AtomicU64,
 }
 
 #[derive(Deserialize)]
@@ -57,7 +62,19 @@ impl PluginToken {
             user.client_certificate_data = Some(BASE64_STANDARD.encode(&credential.client_certificate_data));
             user.client_key_data = Some(BASE64_STANDARD.encode(&credential.client_key_data).into());
         }
-        Ok(Self((!credential.token.is_empty()).then(|| Arc::new(Plugin { config, latest: Mutex::new(credential) }))))
+        let has_token = !credential.token.is_empty();
+        let plugin = Plugin { config, latest: Mutex::new(credential), given: 1.into(), refused: 0.into() };
+        Ok(Self(has_token.then(|| Arc::new(plugin))))
+    }
+
+    /// The number of the token that is in use, if a plugin gives them.
+    pub fn number(&self) -> Option<u64> {
+        self.0.as_ref().map(|plugin| plugin.given.load(Relaxed))
+    }
+
+    /// Has the plugin run again before the next request, unless it has given another token since this one.
+    pub fn refuse(&self, number: u64) {
+        self.0.iter().for_each(|plugin| _ = plugin.refused.fetch_max(number, Relaxed));
     }
 }
 
@@ -81,8 +98,10 @@ impl AsyncPredicate<Request<Body>> for PluginToken {
 impl Plugin {
     fn header(&self) -> anyhow::Result<HeaderValue> {
         let mut latest = self.latest.lock();
-        if latest.expiration_timestamp.as_ref().is_some_and(|expiry| expiry.0 <= Timestamp::now()) {
+        let is_refused = self.refused.load(Relaxed) == self.given.load(Relaxed);
+        if is_refused || latest.expiration_timestamp.as_ref().is_some_and(|expiry| expiry.0 <= Timestamp::now()) {
             *latest = run(&self.config)?;
+            self.given.fetch_add(1, Relaxed);
         }
         let mut header = HeaderValue::try_from(format!("Bearer {}", latest.token)).context("cannot send the token")?;
         header.set_sensitive(true);

@@ -1,5 +1,7 @@
 //! Listing the kinds that a cluster may not have, or that the user may not list.
 
+use crate::config::Config;
+use crate::model::{Environment, keys};
 use futures_util::future::try_join_all;
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
@@ -53,6 +55,22 @@ impl Cluster {
             index.lock().set_sight(kind, sight);
         }
         Ok(sight)
+    }
+
+    /// The version and the proxy, as far as the configuration leaves that to the cluster.
+    pub async fn environment(&self, config: &Config) -> Result<Environment, Error> {
+        let (version, mut index) = (self.version().await?.number(), Index::default());
+        let shared = Mutex::new(&mut index);
+        for name in keys::CILIUM_DAEMON_SETS {
+            // A user who may not look in every namespace may still look in the usual one.
+            for namespace in [None, Some("kube-system")] {
+                let query = Resource::from(Kind::DaemonSet).within(namespace).named(name);
+                if self.load(Kind::DaemonSet, &[query], &shared).await? == Sight::Seen {
+                    break;
+                }
+            }
+        }
+        Ok(config.environment(Some(version), index.proxy()))
     }
 
     /// Lists the Services of a namespace, if the user may.

@@ -41,6 +41,7 @@ impl Resource {
             namespace: namespace.map(String::from),
             labels: None,
             name: None,
+            fields: None,
             metadata_only: self == Self::NAMESPACES,
         }
     }
@@ -65,6 +66,7 @@ pub struct Query {
     namespace: Option<String>,
     pub(super) labels: Option<String>,
     pub(super) name: Option<String>,
+    fields: Option<String>,
     pub(super) metadata_only: bool,
 }
 
@@ -86,6 +88,10 @@ impl Query {
         Self { labels: Some(label_selector.into()), ..self }
     }
 
+    pub fn with_fields(self, field_selector: String) -> Self {
+        Self { fields: Some(field_selector), ..self }
+    }
+
     /// Lists and watches give only the metadata.
     pub fn without_content(self) -> Self {
         Self { metadata_only: true, ..self }
@@ -100,7 +106,7 @@ impl Query {
     }
 
     pub(super) fn fields(&self) -> Option<String> {
-        self.name.as_ref().map(|name| format!("metadata.name={name}"))
+        self.name.as_ref().map(|name| format!("metadata.name={name}")).or_else(|| self.fields.clone())
     }
 
     pub(super) fn request(&self) -> Request {

@@ -1,4 +1,4 @@
-//! Sending a request again when the API server asks for that, as client-go does.
+//! Sending a request again when the API server asks for that, as client-go does, or refuses a credential plugin's token.
 //!
 //! kube's own policy also repeats a 503 or 504 that has no `Retry-After`, though such a write may have been stored, and
 //! never repeats a 500 that has one. The waits are part of the request, so the caller's deadline bounds them.
@@ -11,24 +11,42 @@ use kube::client::Body;
 use tokio::time::{Sleep, sleep};
 use tower::retry::Policy;
 
+use super::exec_plugin::PluginToken;
+
 const MAX_RETRIES: u32 = 10;
 
 /// Each request gets a copy of its own.
-#[derive(Clone, Debug, Default)]
-pub struct RetryAfter {
+#[derive(Clone)]
+pub struct Retry {
     retries: u32,
+    token: PluginToken,
+    /// The number of the plugin's token when the request was first sent.
+    first_token: Option<u64>,
 }
 
-impl<B, E> Policy<Request<Body>, Response<B>, E> for RetryAfter {
+impl Retry {
+    pub fn new(token: PluginToken) -> Self {
+        Self { retries: 0, token, first_token: None }
+    }
+}
+
+impl<B, E> Policy<Request<Body>, Response<B>, E> for Retry {
     type Future = Sleep;
 
     fn retry(&mut self, _: &mut Request<Body>, result: &mut Result<Response<B>, E>) -> Option<Sleep> {
-        let delay = requested_delay(result.as_ref().ok()?)?;
+        let response = result.as_ref().ok()?;
         self.retries += 1;
-        (self.retries <= MAX_RETRIES).then(|| sleep(delay))
+        if response.status() == StatusCode::UNAUTHORIZED {
+            self.token.refuse(self.first_token.take()?);
+            return Some(sleep(Duration::ZERO));
+        }
+        requested_delay(response).filter(|_| self.retries <= MAX_RETRIES).map(sleep)
     }
 
     fn clone_request(&mut self, request: &Request<Body>) -> Option<Request<Body>> {
+        if self.retries == 0 {
+            self.first_token = self.token.number();
+        }
         let mut copy = Request::new(request.body().try_clone()?);
         copy.method_mut().clone_from(request.method());
         copy.uri_mut().clone_from(request.uri());

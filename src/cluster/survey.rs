@@ -1,10 +1,11 @@
 //! Reading a cluster once, for the commands that judge or change what it holds.
 
 use std::collections::HashSet;
+use std::net::IpAddr;
 use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::{Namespace, Service};
+use k8s_openapi::api::core::v1::{Namespace, Pod, Service};
 use kube::ResourceExt as _;
 use kube::api::PartialObjectMeta;
 use serde::de::IgnoredAny;
@@ -83,6 +84,15 @@ impl Cluster {
             }
         });
         futures_util::future::try_join_all(lists).await.map(drop)
+    }
+
+    /// Of the pods that have this address now. A finished pod keeps its address, and one on the host network has its node's.
+    pub async fn namespaces_of_pods_at(&self, address: IpAddr) -> Result<Vec<String>, Error> {
+        let fields =
+            format!("status.podIP={address},spec.hostNetwork=false,status.phase!=Succeeded,status.phase!=Failed");
+        let (query, mut found) = (Resource::of::<Pod>().within(None).with_fields(fields).without_content(), Vec::new());
+        self.list_as(&query, |pod: PartialObjectMeta<Pod>| found.extend(pod.namespace())).await?;
+        Ok(found)
     }
 
     /// Each API server holds one, and they are deleted an hour after it stops.

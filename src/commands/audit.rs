@@ -11,7 +11,7 @@ use crate::cluster::{Cluster, Error, if_allowed};
 use crate::config::Config;
 use crate::engine::{Judge, Situation, recheck};
 use crate::index::{Index, Overlay, Scope, View};
-use crate::model::{Basis, Fact, Finding, Kind, KindSet, KubernetesVersion, Text};
+use crate::model::{Basis, Environment, Fact, Finding, Kind, KindSet, Text};
 
 /// More groups than this in a namespace are no accident of timing, and reading them all again would take long.
 const MAX_CONFIRMED: usize = 500;
@@ -32,12 +32,11 @@ pub struct Audit {
 pub async fn audit(
     cluster: &Cluster,
     config: &Config,
-    version: KubernetesVersion,
+    environment: Environment,
     selection: &Selection,
     index: &mut Index,
 ) -> Result<Audit, Error> {
-    let (judge, listed_at, only) =
-        (Judge { config, version: Some(version) }, Instant::now(), selection.namespace.as_deref());
+    let (judge, listed_at, only) = (Judge { config, environment }, Instant::now(), selection.namespace.as_deref());
     cluster.load_referrers(only.as_ref().map(std::slice::from_ref), Kind::is_judged, index).await?;
     let (index, mut all) = (&*index, Audit { findings: Vec::new(), hidden: index.forbidden() });
     let is_selected =

@@ -64,7 +64,13 @@ impl<'a> Check<'a> {
         // Somebody who asks is answered, even in the modes in which the webhook keeps quiet.
         let mode = if self.config.mode == Mode::Enforce { Mode::Enforce } else { Mode::Warn };
         let batch = Batch::new(view, unit.namespace, writes).within(unit.namespace);
-        Judge { config: self.config, version: self.version }.manifests(batch, mode, |a, b| unit.are_together(a, b))
+        Judge {
+            config: self.config,
+            environment: self
+                .config
+                .environment(self.version, self.live.map_or(crate::model::Proxy::KubeProxy, |live| live.proxy)),
+        }
+        .manifests(batch, mode, |a, b| unit.are_together(a, b))
     }
 
     /// Whether it may come only of something that could not be read, is not known yet, or is for another environment.

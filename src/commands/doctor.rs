@@ -77,6 +77,9 @@ fn receipt(reply: &DryRun) -> Option<Receipt> {
 
 /// The diagnosis, if what the webhook itself said settles it.
 fn heard(reply: &DryRun) -> Option<Diagnosis> {
+    if receipt(reply) == Some(Receipt::Foreign) {
+        return Some(Diagnosis::ForeignCaller);
+    }
     let is_finding = |text: &str| {
         let rule = text.strip_prefix('[').and_then(|rest| rest.split_once(']'));
         rule.is_some_and(|(rule, _)| rule.parse::<RuleId>().is_ok())
@@ -90,7 +93,7 @@ fn heard(reply: &DryRun) -> Option<Diagnosis> {
     unchecked.cloned().map(Diagnosis::NotChecking).or_else(|| match receipt(reply)? {
         Receipt::Checked => Some(Diagnosis::AnsweredSilently(unseen_kinds(&reply.warnings))),
         receipt @ Receipt::Unchecked => Some(Diagnosis::NotChecking(receipt.to_string())),
-        Receipt::Off => None,
+        Receipt::Off | Receipt::Foreign => None,
     })
 }
 

@@ -18,7 +18,7 @@ pub struct Explanation {
 }
 
 pub async fn explain(cluster: &Cluster, config: &Config, namespace: &str, name: &str) -> anyhow::Result<Explanation> {
-    let judge = Judge { config, version: Some(cluster.version().await?.number()) };
+    let judge = Judge { config, environment: cluster.environment(config).await? };
     let (mut scope, mut owners, mut index) = (Scope::default(), Scope::default(), Index::default());
     scope.add(namespace, name, &Kind::MEMBERS);
     let members = cluster.read(namespace, scope).await?;

@@ -7,6 +7,7 @@ pub async fn run(run: &Run<'_>, migration: Migration, rollback: bool) -> anyhow:
     let mut dependents = if rollback { Dependents::default() } else { run.dependents().await? };
     // What is only suspected keeps Endpoints from being deleted, and is worth no note otherwise.
     dependents.api_backends_hidden &= migration.delete_endpoints;
+    dependents.ignores_hidden_readers = !migration.delete_endpoints;
     let services = match (&run.selection.namespace, &run.selection.names[..]) {
         // A Service that is named is told why it cannot be migrated.
         (Some(namespace), names @ [_, ..]) => names.iter().map(|name| (namespace.into(), name.into())).collect(),

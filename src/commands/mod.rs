@@ -8,7 +8,6 @@ pub mod doctor;
 mod explain;
 pub mod installed;
 pub mod migrate;
-mod proxy_hint;
 pub mod readiness;
 pub mod repair;
 pub mod run;
@@ -17,6 +16,5 @@ mod writers;
 
 pub use self::audit::audit;
 pub use self::explain::explain;
-pub use self::proxy_hint::proxy_hint;
 pub use self::selection::Selection;
 pub use self::writers::Writers;

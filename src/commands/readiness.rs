@@ -24,6 +24,7 @@ pub struct AuditLogs<'a> {
     pub paths: &'a [PathBuf],
     pub since: Option<Timestamp>,
     pub ignored_users: &'a [String],
+    pub ignores_unknown_readers: bool,
 }
 
 /// `progress` is called for each object that is listed.
@@ -36,7 +37,7 @@ pub async fn assess(cluster: &Cluster, logs: &AuditLogs<'_>, progress: impl Fn()
         cluster.api_server_leases().map(if_allowed),
         cluster.survey(None, &mut index, &progress),
     )?;
-    if let Some((namespace, kind, name)) = index.unreadable().chain(referrers.unreadable()).next() {
+    if let Some((namespace, kind, name)) = index.unreadable().next() {
         anyhow::bail!("cannot answer, because {kind} {}/{} cannot be read", shown(namespace), shown(name));
     }
     let hidden = referrers.forbidden();
@@ -56,7 +57,7 @@ pub async fn assess(cluster: &Cluster, logs: &AuditLogs<'_>, progress: impl Fn()
         rbac: rbac.as_ref(),
         logs: logs.read(&mut notes)?,
         notes,
-        hidden,
+        ignores_unknown_readers: logs.ignores_unknown_readers,
     }))
 }
 

@@ -11,7 +11,9 @@ use super::{Batch, Judge};
 use crate::config::{Config, Mutation};
 use crate::fixtures::*;
 use crate::forecast::Forecast;
-use crate::model::{Backend, Command, Controllers, Environment, Manager, Mode, Node, Object, Proxy, Write, keys, wire};
+use crate::model::{
+    Backend, Command, Controllers, Digest, Environment, Manager, Mode, Object, Proxy, Write, keys, wire,
+};
 use crate::plan::{self, FullObject, Snapshot};
 use crate::traffic::{AddressPort, Traffic};
 use crate::{convert, mutate};
@@ -81,7 +83,7 @@ fn served(forecast: &Forecast) -> BTreeSet<String> {
     let from = |node: &'static str| {
         let traffic = &traffic;
         let reaches = move |route: &crate::traffic::Route<'_>| {
-            traffic.destinations(route).iter().any(|it| !route.local || it.backend.node == Node::named(node))
+            traffic.destinations(route).iter().any(|it| !route.local || it.backend.node == Digest::of(node))
         };
         traffic.routes().filter(reaches).map(move |route| format!("{route} from {node}"))
     };
@@ -141,7 +143,8 @@ proptest! {
     fn no_command_in_a_fix_takes_traffic_away(service in any_service(), endpoints in any_endpoints(), slices in any_slices(), is_mirrored: bool, proxy in select(vec!["kube-proxy", "other"])) {
         let stored = if is_mirrored { endpoints.clone() } else { skipped(endpoints.clone()) };
         let objects = [vec![service, stored.clone()], slices].concat();
-        let judge = Judge { config: &Config::parse(&format!("proxy: {proxy}")).unwrap(), version: None };
+        let config = Config::parse(&format!("proxy: {proxy}")).unwrap();
+        let judge = Judge::offline(&config, None);
         let (index, label) = (index(&objects), [update(&stored, &skipped(endpoints))]);
         let refusals = judge.manifests(Batch::new(index.view(), NAMESPACE, &label), Mode::Enforce, |_, _| true).into_iter().filter(|it| it.action() == crate::model::Action::Deny);
         let before = forecast(&objects);
@@ -162,7 +165,8 @@ proptest! {
         let old = service.with("spec: {selector: {app: web}}");
         let new = old.clone().with(&format!("spec: {{selector: {selector}}}"));
         let objects = [vec![old.clone(), endpoints, deployment("web", "app: web", "")], slices].concat();
-        let (judge, index, change) = (Judge { config: &Config::default(), version: None }, index(&objects), [update(&old, &new)]);
+        let config = Config::default();
+        let (judge, index, change) = (Judge::offline(&config, None), index(&objects), [update(&old, &new)]);
         let findings = judge.manifests(Batch::new(index.view(), NAMESPACE, &change), Mode::Enforce, |_, _| true);
         let undos: Vec<_> = findings.iter().filter_map(|finding| finding.fix.undo.as_ref()?.command.as_ref()).collect();
         prop_assert!(!undos.is_empty(), "{findings:?}");

@@ -1,5 +1,6 @@
 //! Judging writes, and judging what stands.
 
+use crate::model::{KubernetesVersion, Proxy};
 use std::cell::LazyCell;
 use std::sync::Arc;
 
@@ -11,8 +12,7 @@ use crate::config::Config;
 use crate::forecast::{Forecast, roll_out};
 use crate::index::View;
 use crate::model::{
-    Action, Decision, Finding, Group, KubernetesVersion, Mode, Object, Path, RuleId, Service, Severity, Violation,
-    Write,
+    Action, Decision, Environment, Finding, Group, Mode, Object, Path, RuleId, Service, Severity, Violation, Write,
 };
 use crate::rules::{Case, Rule, Scope};
 use crate::traffic::Traffic;
@@ -21,7 +21,7 @@ use crate::traffic::Traffic;
 #[derive(Clone, Copy, Debug)]
 pub struct Judge<'a> {
     pub config: &'a Config,
-    pub version: Option<KubernetesVersion>,
+    pub environment: Environment,
 }
 
 /// What stands for one Service.
@@ -54,9 +54,14 @@ fn state<'c>(forecast: &'c Forecast, path: &'c Path, writes: &'c [&'c Write]) ->
     }
 }
 
-impl Judge<'_> {
+impl<'a> Judge<'a> {
+    /// For a cluster that cannot be asked for its version and its proxy.
+    pub fn offline(config: &'a Config, version: Option<KubernetesVersion>) -> Self {
+        Self { config, environment: config.environment(version, Proxy::KubeProxy) }
+    }
+
     pub fn forecast(&self, group: Group) -> Forecast {
-        Forecast::of(group, self.config.environment(self.version))
+        Forecast::of(group, self.environment)
     }
 
     /// Whether any rule about a Service's pods is on.

@@ -78,6 +78,9 @@ fn is_allowed(case: &Case<'_>, violation: &Violation) -> bool {
 
 /// Where requests fail, says whose.
 fn with_affected(case: &Case<'_>, mut violation: Violation) -> Violation {
+    if violation.facts.has(Fact::Proxy) && case.traffic.rests_on_assumed_proxy() {
+        violation.message += " (this assumes kube-proxy, as the DaemonSets cannot be read to look for Cilium)";
+    }
     if violation.severity == Severity::Critical && !violation.facts.has(Fact::References) {
         let is_failing = |port: &&ServicePort| violation.subject.ports.contains(&port.port.to_compact_string());
         let failing: Vec<_> =

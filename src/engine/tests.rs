@@ -16,7 +16,7 @@ fn deny_everything() -> String {
 }
 
 fn judge(config: &Config) -> Judge<'_> {
-    Judge { config, version: None }
+    Judge::offline(config, None)
 }
 
 fn review(config: &str, objects: &[Value], write: Write, dry_run: bool) -> Verdict {

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::{Packed, repack};
-use crate::model::{AddressType, Backend, Endpoints, Family, Health, Manager, Node, Port, Slice, Subset, Text};
+use crate::model::{AddressType, Backend, Digest, Endpoints, Family, Health, Manager, Port, Slice, Subset, Text};
 
 /// The default of `--mirroring-max-endpoints-per-subset`, which is also the most that a slice can hold.
 pub const MIRROR_CAP: usize = 1000;
@@ -82,13 +82,13 @@ fn canonical(subsets: &[Subset]) -> Cow<'_, [Subset]> {
         return Cow::Borrowed(subsets);
     }
     // Upstream compares `appProtocol` by pointer, so a port that has one equals no port of another subset.
-    let key = |port: &Port, position: usize| (port.clone(), (port.app_protocol != 0).then_some(position));
+    let key = |port: &Port, position: usize| (port.clone(), port.app_protocol.map(|_| position));
     let packed = repack(subsets.iter().enumerate().map(|(position, subset)| Packed {
         ports: subset.ports.iter().map(|port| key(port, position)).collect(),
         addresses: subset.backends.iter().map(|backend| (identity(backend), backend.is_ready())).collect(),
     }));
     let nodes = nodes(subsets);
-    let backend = |((ip, target), ready): ((IpAddr, u16), bool)| Backend {
+    let backend = |((ip, target), ready): ((IpAddr, Option<Digest>), bool)| Backend {
         ip,
         target,
         health: Health::ready_if(ready),
@@ -109,7 +109,7 @@ fn canonical(subsets: &[Subset]) -> Cow<'_, [Subset]> {
 }
 
 /// The node of each address that names one.
-fn nodes(subsets: &[Subset]) -> BTreeMap<(IpAddr, u16), Node> {
+fn nodes(subsets: &[Subset]) -> BTreeMap<(IpAddr, Option<Digest>), Digest> {
     let backends = subsets.iter().flat_map(|subset| subset.backends.iter());
     backends.filter_map(|backend| Some(((backend.ip, backend.target), backend.node?))).collect()
 }

@@ -57,7 +57,7 @@ pub fn slices(service: &Service, path: &Path, version: Option<KubernetesVersion>
         };
         for ip in pod.ips.iter().copied().filter(|ip| service.has_family(Family::of(*ip))) {
             let shape = (Family::of(ip), service.ports.iter().filter_map(resolved).collect());
-            by_shape.entry(shape).or_default().push(Backend { ip, target: 0, health, node: pod.node });
+            by_shape.entry(shape).or_default().push(Backend { ip, target: None, health, node: pod.node });
         }
     }
     if by_shape.is_empty() {

@@ -20,7 +20,7 @@ enum Tag<'a> {
     Stem(&'a str),
     PortNumber(u16),
     PortName(&'a str),
-    Prometheus,
+    ClusterWide,
 }
 
 type List<T> = SmallVec<[Arc<T>; 2]>;
@@ -143,12 +143,12 @@ impl Links {
         }
     }
 
-    pub fn add_prometheus(&mut self, prometheus: &Arc<Neighbour>) {
-        self.neighbours.add(Tag::Prometheus, prometheus);
+    pub fn add_cluster_wide(&mut self, neighbour: &Arc<Neighbour>) {
+        self.neighbours.add(Tag::ClusterWide, neighbour);
     }
 
-    pub fn remove_prometheus(&mut self, prometheus: &Arc<Neighbour>) {
-        self.neighbours.remove(Tag::Prometheus, prometheus);
+    pub fn remove_cluster_wide(&mut self, neighbour: &Arc<Neighbour>) {
+        self.neighbours.remove(Tag::ClusterWide, neighbour);
     }
 
     pub fn referred_names(&self) -> impl Iterator<Item = &Text> {
@@ -169,8 +169,8 @@ impl Links {
         self.named.get(name).into_iter().flatten().chain(tags.flat_map(|tag| self.neighbours.get(tag)))
     }
 
-    pub fn prometheuses(&self) -> &[Arc<Neighbour>] {
-        self.neighbours.get(Tag::Prometheus)
+    pub fn cluster_wide(&self) -> &[Arc<Neighbour>] {
+        self.neighbours.get(Tag::ClusterWide)
     }
 
     /// All the workloads and pods that the selector may take, and perhaps others.

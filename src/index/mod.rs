@@ -19,6 +19,7 @@ mod path;
 mod source;
 mod view;
 
+use crate::model::{Detail, Proxy};
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -77,8 +78,8 @@ impl Index {
                     self.namespaces.entry(home.clone()).or_default().links.add_reference(target, neighbour);
                 }
             }
-            if neighbour.prometheus().is_some() {
-                self.namespaces.entry(Text::default()).or_default().links.add_prometheus(neighbour);
+            if neighbour.is_cluster_wide() {
+                self.namespaces.entry(Text::default()).or_default().links.add_cluster_wide(neighbour);
             }
         }
         self.counts[source.position()] += 1;
@@ -108,7 +109,7 @@ impl Index {
                     self.edit(home, |found| found.links.remove_reference(target, &neighbour));
                 }
             }
-            self.edit("", |found| found.links.remove_prometheus(&neighbour));
+            self.edit("", |found| found.links.remove_cluster_wide(&neighbour));
         }
         if self.edit(namespace, |found| found.remove(source, name)) == Some(true) {
             self.counts[source.position()] -= 1;
@@ -171,6 +172,16 @@ impl Index {
     pub fn incomplete(&self, namespace: &str) -> KindSet {
         let unreadable = self.namespaces.get(namespace).into_iter().flat_map(|found| found.unreadable.keys());
         self.failing.union(unreadable.map(|(kind, _)| *kind).filter(|kind| !kind.is_member()).collect())
+    }
+
+    /// The proxy that the DaemonSets show.
+    pub fn proxy(&self) -> Proxy {
+        let cluster_wide = self.namespaces.get("").map_or(&[][..], |found| found.links.cluster_wide());
+        match self.sight(Kind::DaemonSet) {
+            _ if cluster_wide.iter().any(|it| it.detail.as_deref() == Some(&Detail::Cilium)) => Proxy::Cilium,
+            Sight::Seen => Proxy::KubeProxy,
+            Sight::Forbidden | Sight::Failing => Proxy::AssumedKubeProxy,
+        }
     }
 
     /// The mode that a Namespace's label asks for.

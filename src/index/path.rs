@@ -159,6 +159,6 @@ impl<'a> View<'a> {
     }
 
     fn prometheuses(self) -> Vec<Arc<Neighbour>> {
-        self.neighbours("", super::links::Links::prometheuses).cloned().collect()
+        self.neighbours("", super::links::Links::cluster_wide).filter(|it| it.prometheus().is_some()).cloned().collect()
     }
 }

@@ -60,6 +60,7 @@ impl Neighbours {
                 template: None,
                 references: Box::default(),
                 detail: None,
+                unknown: None,
             });
             if is_final && neighbour.is_empty() && kind.purpose() == Purpose::ApiCaller {
                 continue;
@@ -104,10 +105,12 @@ fn is_final(neighbour: &Neighbour) -> bool {
                 Target::Selected(selected) => selected.selector.pairs().any(|(_, value)| has_variable(value)),
             }
     };
-    neighbour.template.iter().all(|template| {
-        !template.labels.pairs().any(|(key, _)| has_variable(key))
-            && !template.ports.iter().any(|it| has_variable(&it.name))
-    }) && (neighbour.template.is_some() || !neighbour.references.iter().any(is_open))
+    neighbour.unknown.is_none()
+        && neighbour.template.iter().all(|template| {
+            !template.labels.pairs().any(|(key, _)| has_variable(key))
+                && !template.ports.iter().any(|it| has_variable(&it.name))
+        })
+        && (neighbour.template.is_some() || !neighbour.references.iter().any(is_open))
 }
 
 /// The maps under this key, at any depth.

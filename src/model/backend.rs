@@ -3,12 +3,12 @@
 use std::cmp::Ordering;
 use std::fmt;
 use std::net::IpAddr;
-use std::num::NonZeroU16;
+use std::num::NonZeroU64;
 
 use serde::{Deserialize, Serialize};
 
 use super::Text;
-use super::text::{short_digest, shown};
+use super::text::{digest, shown};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, strum::Display, strum::EnumString)]
 pub enum Family {
@@ -53,8 +53,8 @@ pub struct Port {
     pub name: Text,
     pub protocol: Protocol,
     pub number: Option<u16>,
-    /// A digest of `appProtocol`, or 0 for none. It tells ports apart when subsets are repacked.
-    pub app_protocol: u16,
+    /// It tells ports apart when subsets are repacked.
+    pub app_protocol: Option<Digest>,
 }
 
 impl Port {
@@ -101,28 +101,26 @@ impl Health {
     }
 }
 
-/// A digest of a node's name.
+/// A name that is only ever compared, such as a node's. In 64 bits, no two names of a cluster are taken for one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Node(NonZeroU16);
+#[repr(Rust, packed)]
+pub struct Digest(NonZeroU64);
 
-impl Node {
-    pub fn named(name: &str) -> Option<Self> {
-        Self::from_digest(short_digest(name))
-    }
-
-    pub(super) fn from_digest(digest: u16) -> Option<Self> {
-        NonZeroU16::new(digest).map(Self)
+impl Digest {
+    /// `None` for an empty name.
+    pub fn of(name: &str) -> Option<Self> {
+        (!name.is_empty()).then(|| Self(NonZeroU64::new(digest(name)).unwrap_or(NonZeroU64::MIN)))
     }
 }
 
-/// One address of Endpoints or of a slice. A large cluster has millions, so it takes 22 bytes.
+/// One address of Endpoints or of a slice. A large cluster has millions, so it keeps no text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Backend {
     pub ip: IpAddr,
-    /// A digest that stands for `targetRef`, or 0 for none. The mirror keeps apart two pods that share an address.
-    pub target: u16,
+    /// The name in `targetRef`. The mirror keeps apart two pods that share an address.
+    pub target: Option<Digest>,
     pub health: Health,
-    pub node: Option<Node>,
+    pub node: Option<Digest>,
 }
 
 impl Backend {
@@ -167,4 +165,15 @@ impl fmt::Display for Backend {
 pub struct ProxyLabels {
     pub headless: bool,
     pub other_proxy: bool,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_nodes_of_a_large_cluster_are_taken_for_one() {
+        let nodes: std::collections::HashSet<_> = (0..100_000).map(|at| Digest::of(&format!("node-{at}"))).collect();
+        assert_eq!(nodes.len(), 100_000);
+    }
 }

@@ -13,12 +13,15 @@ pub struct Environment {
 }
 
 /// What carries traffic to the cluster IPs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[expect(clippy::enum_variant_names, reason = "the program's name")]
 pub enum Proxy {
     #[default]
     KubeProxy,
-    /// Such as Cilium. It may use any ready backend of the right family.
+    /// The DaemonSets could not be read, so Cilium may run all the same.
+    AssumedKubeProxy,
+    Cilium,
+    /// It may use any ready backend of the right family.
     Other,
 }
 

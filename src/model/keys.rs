@@ -56,3 +56,6 @@ pub const POD_NAME: &str = "statefulset.kubernetes.io/pod-name";
 /// Kubernetes and Argo Rollouts put these on pods, so no template has them.
 pub const RUN_TIME_LABELS: [&str; 5] =
     [POD_NAME, "apps.kubernetes.io/pod-index", "controller-revision-hash", "pod-template-hash", ROLLOUT_HASH];
+
+/// GKE Dataplane V2 runs Cilium as `anetd`.
+pub const CILIUM_DAEMON_SETS: [&str; 2] = ["cilium", "anetd"];

@@ -21,14 +21,14 @@ pub mod wire;
 mod write;
 mod writer;
 
-pub use backend::{AddressType, Backend, Family, Health, Node, Port, Protocol, ProxyLabels};
+pub use backend::{AddressType, Backend, Digest, Family, Health, Port, Protocol, ProxyLabels};
 pub use environment::{Controllers, Environment, KubernetesVersion, Proxy};
 pub use finding::{Action, Basis, Decision, Finding, Mode, Place, Severity, Violation};
 pub use fix::{Advice, Command, Fix, Remedy};
 pub use group::Group;
 pub use kind::{Api, Kind, KindSet, Purpose, Reach};
 pub use labels::{LabelSelector, LabelSet, Labels};
-pub use neighbour::{Activity, Detail, Neighbour, Pod, Prometheus, Template, stem};
+pub use neighbour::{Activity, Detail, Neighbour, Pod, Prometheus, Template, UnknownFields, stem};
 pub use object::{Endpoints, LeaderLock, Link, Manager, Meta, Object, Owner, SkipMirror, Slice, Subset};
 pub use path::{Candidate, Path, PodsRead, Referral};
 pub use reference::{Reads, Reference, Selected, Target, WantedPort};

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use smallvec::SmallVec;
 
 use super::text::shown;
-use super::{Key, Kind, LabelSelector, LabelSet, Meta, Node, Port, Reference, Text, keys};
+use super::{Digest, Key, Kind, LabelSelector, LabelSet, Meta, Port, Reference, Text, keys};
 
 /// A workload, a pod or a referrer. A StatefulSet is both the first and the last.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,6 +19,16 @@ pub struct Neighbour {
     /// Sorted.
     pub references: Box<[Reference]>,
     pub detail: Option<Box<Detail>>,
+    pub unknown: Option<Box<UnknownFields>>,
+}
+
+/// What is not known of a workload or a referrer. Of a referrer, that is always its references.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct UnknownFields {
+    /// Any label of its pods. A single label whose value is not known has a variable for that value.
+    pub labels: bool,
+    pub ports: bool,
+    pub reason: String,
 }
 
 impl fmt::Display for Neighbour {
@@ -42,6 +52,11 @@ impl Neighbour {
 
     pub fn prometheus(&self) -> Option<&Prometheus> {
         if let Detail::Prometheus(settings) = self.detail.as_deref()? { Some(settings) } else { None }
+    }
+
+    /// Whether it bears on the Services of every namespace, without referring to them.
+    pub fn is_cluster_wide(&self) -> bool {
+        matches!(self.detail.as_deref(), Some(Detail::Prometheus(_) | Detail::Cilium))
     }
 
     /// The kind and name of the workload that it is, or that it is a pod of.
@@ -128,6 +143,8 @@ pub enum Detail {
     /// The labels of a ServiceMonitor, by which a Prometheus takes it.
     Labels(LabelSet),
     Prometheus(Prometheus),
+    /// The DaemonSet of Cilium, with a ready pod.
+    Cilium,
 }
 
 /// One that has not finished.
@@ -136,7 +153,7 @@ pub struct Pod {
     /// The kind and name of its workload, which are the same for every revision of a Deployment or a Rollout.
     pub owner: Option<(Text, Text)>,
     pub ips: SmallVec<[IpAddr; 1]>,
-    pub node: Option<Node>,
+    pub node: Option<Digest>,
     pub ready: bool,
     /// Its owner is a custom resource, whose operator may relabel it at any time.
     pub operated: bool,

@@ -80,6 +80,8 @@ pub enum Fact {
     References,
     /// That a controller has had time to do its work.
     ControllerDone,
+    /// Which proxy the cluster has.
+    Proxy,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

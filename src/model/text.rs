@@ -66,15 +66,6 @@ pub fn digest(value: &(impl Hash + ?Sized)) -> u64 {
     foldhash::quality::FixedState::default().hash_one(value)
 }
 
-/// A [`digest`] in two bytes: 0 for empty text, and never otherwise.
-pub fn short_digest(text: &str) -> u16 {
-    if text.is_empty() {
-        return 0;
-    }
-    let [low, high, ..] = digest(text).to_le_bytes();
-    u16::from_le_bytes([low, high]).max(1)
-}
-
 #[cfg(test)]
 mod tests {
     use std::process::Command;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::readiness::Reason;
 use crate::index::Index;
-use crate::model::{Group, Kind, KubernetesVersion, Neighbour, Purpose, Reads};
+use crate::model::{Group, Kind, KindSet, KubernetesVersion, Neighbour, Purpose, Reads};
 use crate::traffic::{self, ApiServerReads};
 
 #[derive(Debug, Default)]
@@ -15,6 +15,7 @@ pub struct Dependents {
     /// The API server finds its backends through Endpoints, and we may not list which those are.
     pub api_backends_hidden: bool,
     pub ignores_possible_readers: bool,
+    pub ignores_hidden_readers: bool,
 }
 
 #[derive(Debug)]
@@ -29,7 +30,7 @@ impl Dependents {
     pub fn new(index: Index, version: KubernetesVersion) -> Self {
         let api_backends_hidden = ApiServerReads::of(version) == ApiServerReads::Endpoints
             && index.forbidden().iter().any(|kind| kind.purpose() == Purpose::ApiCaller);
-        Self { index, version: Some(version), api_backends_hidden, ignores_possible_readers: false }
+        Self { index, version: Some(version), api_backends_hidden, ..Self::default() }
     }
 
     /// The certain ones first.
@@ -58,7 +59,21 @@ impl Dependents {
             if is_certain { text } else { format!("{text}, or give --ignore-possible-readers") }
         });
         let unknown = "you may not list APIServices, webhooks and CRDs to see if this API server needs them";
-        known.or_else(|| self.api_backends_hidden.then(|| unknown.into()))
+        let is_headless = group.service.as_ref().is_some_and(|service| service.headless);
+        let hidden = self.hidden_readers().iter().filter(|kind| *kind != Kind::KubeDns || is_headless);
+        let hidden = hidden.collect::<KindSet>().names().filter(|_| !self.ignores_possible_readers && !self.ignores_hidden_readers).map(|kinds| {
+            format!("you may not list {kinds} in the whole cluster to see if one reads them; if none does, give --ignore-possible-readers")
+        });
+        known.or_else(|| self.api_backends_hidden.then(|| unknown.into())).or(hidden)
+    }
+
+    /// The kinds that may read Endpoints, and that the user may not list.
+    pub fn hidden_readers(&self) -> KindSet {
+        self.index
+            .forbidden()
+            .iter()
+            .filter(|kind| matches!(kind.purpose(), Purpose::Monitor | Purpose::Reader))
+            .collect()
     }
 
     /// An APIService, webhook or CRD for which the API server calls the Service.

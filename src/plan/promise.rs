@@ -158,7 +158,7 @@ fn play(seed: u16, planner: &dyn Fn(&Snapshot) -> Plan) -> usize {
     for _ in 0..40 {
         let mut found = snapshot(&group);
         (found.endpoints_need, found.is_being_refilled) = (has_reader.then(|| "a reader".into()), writes > 0);
-        found.forecast.environment.proxy = [Proxy::KubeProxy, Proxy::Other][usize::from(seed % 2)];
+        found.forecast.environment.proxy = [Proxy::KubeProxy, Proxy::Cilium, Proxy::Other][usize::from(seed % 3)];
         let plan = planner(&found);
         let Some(step) = plan.steps.first() else { return writes };
         if let Some(endpoints) = found.endpoints().filter(|_| plan.needs_lock() && found.lock().is_none()) {

@@ -8,7 +8,7 @@ use crate::auditlog::{Reader, Summary};
 use crate::forecast::Forecast;
 use crate::index::Index;
 use crate::model::text::{listed, shown};
-use crate::model::{Environment, Group, KindSet, KubernetesVersion, Manager, Service, Text};
+use crate::model::{Environment, Group, KubernetesVersion, Manager, Service, Text};
 
 /// The API server serves `services/proxy` from Endpoints up to this version.
 const LAST_MINOR_PROXYING_BY_ENDPOINTS: u32 = 36;
@@ -28,8 +28,7 @@ pub struct Facts<'a> {
     /// `None` with no audit log.
     pub logs: Option<Summary>,
     pub notes: Vec<String>,
-    /// The kinds of reader that we may not list.
-    pub hidden: KindSet,
+    pub ignores_unknown_readers: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -81,6 +80,8 @@ pub enum Reason {
     KnownReader,
     /// From the audit log.
     Reader,
+    /// There is no whole audit log, or a kind of reader may not be listed.
+    UnknownReaders,
 }
 
 pub fn assess(facts: Facts<'_>) -> Readiness {
@@ -127,9 +128,23 @@ pub fn assess(facts: Facts<'_>) -> Readiness {
         let proxy = "services/proxy will stop working for Services with a selector, as this API server serves it from Endpoints";
         caveats.push(proxy.into());
     }
-    caveats.extend(
-        facts.hidden.names().map(|kinds| format!("you may not list {kinds}, so a reader among those is not seen")),
-    );
+    let hidden = facts.dependents.hidden_readers().names();
+    let hidden = hidden.map(|kinds| format!("you may not list {kinds}, so a reader among those is not seen"));
+    if facts.ignores_unknown_readers {
+        caveats.extend(hidden);
+    } else {
+        let log = match readers {
+            None => Some("there is no --audit-log that records reads of Endpoints"),
+            Some(_) => logs_have_gaps.then_some("the audit log is incomplete"),
+        };
+        endpoints_blockers.extend(log.map(String::from).into_iter().chain(hidden).map(|cause| Blocker {
+            reason: Reason::UnknownReaders,
+            namespace: Text::default(),
+            name: Text::default(),
+            message: format!("Readers are unknown: {cause}. To take that risk, give --ignore-unknown-readers."),
+            writers: Vec::new(),
+        }));
+    }
     possibly_read.sort();
     for same in possibly_read.chunk_by(|a, b| a.0 == b.0) {
         caveats.push(format!("for Service {}, {}", listed(same.iter().map(|(_, service)| service)), same[0].0));

@@ -49,7 +49,7 @@ pub fn repair(snapshot: &Snapshot, config: &Config) -> Plan {
 fn findings(forecast: &Forecast, config: &Config) -> Vec<Finding> {
     let (group, mut index) = (&forecast.stored, Index::default());
     group.objects().for_each(|object| index.insert(&group.namespace, object));
-    let judge = Judge { config, version: forecast.environment.version };
+    let judge = Judge { config, environment: forecast.environment };
     judge.namespace(index.view(), &group.namespace)
 }
 

@@ -313,7 +313,8 @@ fn slices_with_only_the_ready_condition_are_ours_and_unedited() {
 fn with_the_controller_off_migrate_deletes_the_mirror_and_a_rollback_is_refused() {
     let off = |objects: &[Value]| {
         let mut group = snapshot(objects);
-        let environment = Config::parse("controllers: {mirroring: false}").unwrap().environment(None);
+        let environment =
+            Config::parse("controllers: {mirroring: false}").unwrap().environment(None, crate::model::Proxy::KubeProxy);
         group.forecast = crate::forecast::Forecast::of(group.forecast.stored, environment);
         group
     };

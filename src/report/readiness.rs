@@ -48,16 +48,17 @@ pub fn readiness(report: &Readiness) -> String {
 }
 
 fn answer(controller: &str, answer: &Answer, yes: &str) -> String {
-    let (style, word) = if answer.ready { (GOOD, yes) } else { (BAD, "no") };
+    let is_unknown = answer.blockers.iter().all(|blocker| blocker.reason == Reason::UnknownReaders);
+    let (style, word) = if answer.ready { (GOOD, yes) } else { (BAD, if is_unknown { "not known" } else { "no" }) };
     let mut text = format!("\n{BOLD}Can the {controller} be switched off?{BOLD:#} {style}{word}{style:#}\n");
     for blocker in &answer.blockers {
         let name = printable(&blocker.name);
-        let subject = if blocker.reason == Reason::Reader {
-            name
-        } else {
-            format!("Service {}/{name}:", shown(&blocker.namespace)).into()
+        let subject = match blocker.reason {
+            Reason::UnknownReaders => String::new(),
+            Reason::Reader => format!("{name} "),
+            _ => format!("Service {}/{name}: ", shown(&blocker.namespace)),
         };
-        let _ = writeln!(text, "  {subject} {}", blocker.message);
+        let _ = writeln!(text, "  {subject}{}", blocker.message);
     }
     text.extend(
         answer.caveats.iter().map(|caveat| format!("  {}: {caveat}.\n", if answer.ready { "But" } else { "Also" })),

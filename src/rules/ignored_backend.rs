@@ -10,7 +10,7 @@ pub const RULE: Rule = Rule {
     judges: Judges::Both(check),
     scope: Scope::Object,
     field: Field::Addresses,
-    facts: Facts::of(&[Fact::Family]),
+    facts: Facts::of(&[Fact::Family, Fact::Proxy]),
     summary: "kube-proxy will skip a backend.",
     page: include_str!("../../docs/rules/ignored-backend.md"),
     ..Rule::USUAL

@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
     severity: Severity::Critical,
     judges: Judges::Each { change, state },
     scope: Scope::Group,
-    facts: Facts::of(&[Fact::Family, Fact::PortName, Fact::Name]),
+    facts: Facts::of(&[Fact::Family, Fact::PortName, Fact::Name, Fact::Proxy]),
     summary: "A Service with no selector has nowhere to send traffic.",
     page: include_str!("../../docs/rules/no-backends.md"),
     ..Rule::USUAL

@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
     judges: Judges::Both(check),
     scope: Scope::Object,
     field: Field::Ports,
-    facts: Facts::of(&[Fact::PortName]),
+    facts: Facts::of(&[Fact::PortName, Fact::Proxy]),
     summary: "The ports of hand-written backends do not match the Service's.",
     page: include_str!("../../docs/rules/port-mismatch.md"),
     ..Rule::USUAL
@@ -44,7 +44,10 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
         violation.severity = match case.service() {
             // Only its SRV records depend on ports.
             Some(service) if service.headless => Severity::Info,
-            _ => Severity::critical_if(!case.traffic.has_other_proxy() && !case.traffic.unserved().is_empty()),
+            _ if case.traffic.has_unknown_proxy() => Severity::Warning,
+            _ if !case.traffic.unserved().is_empty() => Severity::Critical,
+            _ if case.traffic.has_lenient_proxy() => Severity::Info,
+            _ => Severity::Warning,
         };
         if case.written_service().is_some() {
             violation.fix.if_denied = Some(
@@ -59,7 +62,7 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
 
 fn unnumbered(case: &Case<'_>, list: &BackendList<'_>) -> Option<Violation> {
     let port = list.ports.iter().find(|port| port.number.is_none())?;
-    let gets = if case.traffic.has_other_proxy() { "may get" } else { "gets" };
+    let gets = if case.traffic.has_unknown_proxy() { "may get" } else { "gets" };
     let message = format!("port {port} of {list} has no number, so it {gets} no traffic");
     let fix = "give the number that the backends listen on";
     let violation = case.violation(RuleId::PortMismatch, list.kind, &list.meta.name, message, fix);
@@ -139,6 +142,9 @@ mod tests {
                     ),
                 ),
                 (Warning, "www/TCP", on(&[service()], with("{name: www, port: 80}")).config(OTHER_PROXY)),
+                (Critical, "www/TCP", on(&[service()], with("{name: www, port: 80}")).config("proxy: cilium")),
+                (Info, "(unnamed)/TCP", on(&[service()], with("{port: 80}")).config("proxy: cilium")),
+                (Critical, "assumes kube-proxy", on(&[service()], with("{port: 80}")).forbidden(Kind::DaemonSet)),
                 (Info, "unnamed", on(&[service().with(HEADLESS)], with("{port: 80}"))),
             ],
             &[

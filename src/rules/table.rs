@@ -7,8 +7,8 @@ use crate::engine::{Baseline, Batch, Judge, Request, Situation};
 pub use crate::fixtures::*;
 use crate::index::{Index, Overlay, Sight, Source};
 pub use crate::model::Severity::{Critical, Info, Warning};
-pub use crate::model::keys;
-use crate::model::{Finding, Kind, KubernetesVersion, Mode, RuleId, Severity, Write, Writer};
+use crate::model::{Finding, KubernetesVersion, Mode, RuleId, Severity, Write, Writer};
+pub use crate::model::{Kind, keys};
 
 pub const A: &str = "192.0.2.1";
 pub const B: &str = "192.0.2.2";
@@ -71,8 +71,9 @@ impl Row {
 
     fn findings(&self, rule: RuleId) -> Vec<Finding> {
         let (config, mut index) = (Config::parse(self.config).unwrap(), index(&self.objects));
-        let judge = Judge { config: &config, version: self.minor.map(|minor| KubernetesVersion { minor }) };
         self.forbidden.into_iter().for_each(|kind| index.set_sight(kind, Sight::Forbidden));
+        let environment = config.environment(self.minor.map(|minor| KubernetesVersion { minor }), index.proxy());
+        let judge = Judge { config: &config, environment };
         // As if the pods had been read live.
         let with_pods = |index: &Index| {
             let mut live = Overlay::new(NAMESPACE);

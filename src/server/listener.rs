@@ -4,6 +4,7 @@
 //! clients lock the API server out.
 
 use std::collections::HashMap;
+use std::net::IpAddr;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::str::FromStr;
 use std::sync::Arc;
@@ -165,22 +166,25 @@ async fn connect(
     watcher: Watcher,
 ) -> anyhow::Result<()> {
     stream.set_nodelay(true)?;
-    let Some(identity) = identity else { return speak_http(stream, routes, activity, watcher).await };
+    let caller = stream.peer_addr()?.ip();
+    let Some(identity) = identity else { return speak_http(stream, caller, routes, activity, watcher).await };
     let acceptor = TlsAcceptor::from(identity.config().context("there is no certificate yet")?);
     let stream = timeout(HANDSHAKE_TIMEOUT, acceptor.accept(stream)).await.context("the handshake took too long")??;
     anyhow::ensure!(identity.admits(stream.get_ref().1), "the client's name is not allowed");
-    speak_http(stream, routes, activity, watcher).await
+    speak_http(stream, caller, routes, activity, watcher).await
 }
 
 async fn speak_http(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    caller: IpAddr,
     routes: Router,
     activity: Activity,
     watcher: Watcher,
 ) -> anyhow::Result<()> {
     let routes = TowerToHyperService::new(routes);
-    let service = service_fn(move |request| {
+    let service = service_fn(move |mut request: hyper::Request<_>| {
         activity.touch();
+        request.extensions_mut().insert(caller);
         routes.call(request)
     });
     let mut http = http1::Builder::new();

@@ -2,6 +2,7 @@
 
 mod admin;
 mod body;
+mod callers;
 mod heavy_work;
 mod listener;
 mod live;
@@ -37,6 +38,8 @@ pub struct Settings {
     pub admin_listen: ListenAddress,
     pub certificate: Certificate,
     pub clients: Clients,
+    /// Whether a tenant's pod is answered without the names and addresses of stored objects.
+    pub checks_callers: bool,
     pub stale_after: Duration,
     pub shutdown_delay: Duration,
     /// How long a finding has to stand to be shown, or `None` to show none.
@@ -49,6 +52,7 @@ struct App {
     cache: Cache,
     version: version::Version,
     live: live::Live,
+    callers: Option<callers::Callers>,
     identity: Arc<Identity>,
     metrics: Metrics,
     bodies: body::Budget,
@@ -74,6 +78,7 @@ pub async fn run(settings: Settings, config: Config, cluster: Cluster) -> anyhow
         cache: Cache::new(settings.stale_after, settings.standing_after.is_some()),
         version: version::Version::default(),
         live: live::Live::new(&cluster),
+        callers: settings.checks_callers.then(|| callers::Callers::new(&cluster)),
         identity,
         metrics: Metrics::default(),
         bodies: body::Budget::default(),

@@ -4,7 +4,6 @@ use super::App;
 use crate::admission::{Operation, Response, Review, Subject};
 use crate::config::is_control_plane;
 use crate::engine::{Judge, Request, Unchecked, Verdict};
-use crate::forecast::Forecast;
 use crate::index::{Overlay, View};
 use crate::metrics::{Outcome, Webhook};
 use crate::model::{Fact, Finding, Group, Kind, Mode};
@@ -21,6 +20,11 @@ pub struct Answer {
 }
 
 impl Answer {
+    /// Whether it may name stored objects or their addresses.
+    pub fn has_details(&self) -> bool {
+        !self.findings.is_empty() || self.outcome == Outcome::Unchecked
+    }
+
     fn allow(review: &Review, outcome: Outcome) -> Self {
         Self { outcome, response: Response::allow(&review.uid), findings: Vec::new() }
     }
@@ -87,7 +91,8 @@ impl App {
     }
 
     pub(super) fn judge(&self) -> Judge<'_> {
-        Judge { config: &self.config, version: self.version.get() }
+        let proxy = self.cache.index().proxy();
+        Judge { config: &self.config, environment: self.config.environment(self.version.get(), proxy) }
     }
 
     async fn verdict(&self, request: &Request, mode: Mode) -> Result<Verdict, Unchecked> {
@@ -98,7 +103,8 @@ impl App {
             return Err(Unchecked::NoContact);
         }
         let cached = self.verdict_over(None, request, mode).await?;
-        let scope = request.to_read(self.cache.index().view(), &cached, &self.judge());
+        let judge = self.judge();
+        let scope = request.to_read(self.cache.index().view(), &cached, &judge);
         if scope.is_empty() {
             return Ok(cached);
         }
@@ -142,7 +148,7 @@ impl App {
             let decide = |group: Option<Group>| {
                 mutate::changes(
                     settings,
-                    group.map(|group| Forecast::of(group, self.config.environment(self.version.get()))).as_ref(),
+                    group.map(|group| self.judge().forecast(group)).as_ref(),
                     &request.write,
                     field_manager.as_deref(),
                 )

@@ -1,16 +1,17 @@
 //! `/validate` and `/mutate`: HTTP in and out, and the record of each review.
 
+use std::net::IpAddr;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
-use axum::Router;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
+use axum::{Extension, Router};
 use futures_util::FutureExt as _;
 
 use super::App;
@@ -26,13 +27,15 @@ const HEAVY_BYTES: usize = 256 << 10;
 
 pub fn routes(app: Arc<App>) -> Router {
     let route = |webhook: Webhook| {
-        post(move |State(app): State<Arc<App>>, body: Body| async move { handle(&app, webhook, body).await })
+        post(move |State(app): State<Arc<App>>, Extension(caller): Extension<IpAddr>, body: Body| async move {
+            handle(&app, webhook, caller, body).await
+        })
     };
     Router::new().route("/validate", route(Webhook::Validate)).route("/mutate", route(Webhook::Mutate)).with_state(app)
 }
 
-async fn handle(app: &App, webhook: Webhook, body: Body) -> Response {
-    let mut response = answer(app, webhook, body).await.unwrap_or_else(|(rejection, why)| {
+async fn handle(app: &App, webhook: Webhook, caller: IpAddr, body: Body) -> Response {
+    let mut response = answer(app, webhook, caller, body).await.unwrap_or_else(|(rejection, why)| {
         app.metrics.rejection(rejection);
         let status = match rejection {
             Rejection::Malformed => StatusCode::BAD_REQUEST,
@@ -49,7 +52,7 @@ async fn handle(app: &App, webhook: Webhook, body: Body) -> Response {
     response
 }
 
-async fn answer(app: &App, webhook: Webhook, body: Body) -> Result<Response, (Rejection, String)> {
+async fn answer(app: &App, webhook: Webhook, caller: IpAddr, body: Body) -> Result<Response, (Rejection, String)> {
     let mut received = app.bodies.receive(body).await.map_err(explain)?;
     let started = Instant::now();
     let bytes = std::mem::take(&mut received.bytes);
@@ -58,8 +61,16 @@ async fn answer(app: &App, webhook: Webhook, body: Body) -> Result<Response, (Re
         parsed.ok_or_else(|| explain(Rejection::Busy))?.map_err(|error| (Rejection::Malformed, error.to_string()))?;
     let mode = app.mode(&review);
     let mut answer = guarded(&app.metrics, &review, mode, app.answer(webhook, &review, mode)).await;
-    if webhook == Webhook::Validate {
-        answer.response.acknowledge_probe(&review, mode, || app.cache.index().unseen());
+    let is_probe = webhook == Webhook::Validate && review.is_probe();
+    let is_foreign = match &app.callers {
+        Some(callers) if is_probe || answer.has_details() => Box::pin(callers.is_foreign(caller, &app.config)).await,
+        _ => false,
+    };
+    if is_foreign {
+        answer.response.withhold_details(&answer.findings);
+    }
+    if is_probe {
+        answer.response.acknowledge_probe(mode, is_foreign, app.cache.index().unseen());
     }
     let kind = review.kind.map_or("other", Into::into);
     app.metrics.review(webhook, kind, review.operation.into(), answer.outcome, started.elapsed());

@@ -27,7 +27,7 @@ pub fn denials(
         None => Write::Create(version(new)),
     };
     let request = Request { namespace: "".into(), write, dry_run: false, writer: Writer::Person };
-    let judge = Judge { config: &config, version: None };
+    let judge = Judge::offline(&config, None);
     let verdict =
         request.verdict(request.batch(index.view().with(&pods)).expect("all is readable"), &judge, Mode::Enforce, true);
     let denying = verdict.findings.iter().filter(|finding| finding.decision == Decision::Deny);

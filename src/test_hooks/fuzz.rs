@@ -28,7 +28,8 @@ pub fn review(bytes: &[u8]) {
     ] {
         index.insert("shop", version(&object).object);
     }
-    let judge = Judge { config: &Config::default(), version: None };
+    let config = Config::default();
+    let judge = Judge::offline(&config, None);
     let verdict = request.verdict(request.batch(index.view()).expect("all is readable"), &judge, Mode::Enforce, true);
     let settings = Mutation { managed_by: true, owner_reference: true, skip_mirror: true };
     let changes = mutate::changes(

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::forecast::version;
 use crate::forecast::Forecast;
 use crate::index::{Index, Overlay};
-use crate::model::{Environment, Kind, Neighbour, Node, Object, Write};
+use crate::model::{Digest, Environment, Kind, Neighbour, Object, Write};
 use crate::traffic::AddressPort;
 
 /// The backends that the Service among `objects` will have once it has become `written`, on this Kubernetes version.
@@ -29,7 +29,7 @@ pub fn backends_from_pods(objects: &[Value], written: &Value, kubernetes: &str, 
     for slice in before.after(&[&write]).with_pods(&path).slices {
         for entry in AddressPort::of_slice(&slice) {
             let port = entry.port.map(|port| format!("{}/{}/{}", port.name, port.protocol, port.number.unwrap_or(0)));
-            let place = if entry.backend.node == Node::named(node) { " local" } else { "" };
+            let place = if entry.backend.node == Digest::of(node) { " local" } else { "" };
             lines.insert(format!(
                 "{} {} {:?}{place}",
                 entry.backend.ip,

@@ -30,7 +30,8 @@ pub fn backends_after_rollout(
         if object.kind() == Kind::Pod { &mut pods.index } else { &mut index }.insert(namespace, object);
     }
     let writes = [Write::between(old.and_then(read), new.and_then(read)).expect("a workload")];
-    let (judge, listed) = (Judge { config: &Config::default(), version: kubernetes.parse().ok() }, index.view());
+    let config = Config::default();
+    let (judge, listed) = (Judge::offline(&config, kubernetes.parse().ok()), index.view());
 
     let mut backends = BTreeMap::new();
     for (after, path) in judge.forecasts(Batch::new(listed.with(&pods), namespace, &writes)) {
@@ -39,7 +40,7 @@ pub fn backends_after_rollout(
         let lines = |it: &Candidate| {
             let workload = it.object.workload().1;
             let ports = service.ports.iter().filter_map(|own| {
-                let number = it.template.resolve(own, judge.version)?;
+                let number = it.template.resolve(own, judge.environment.version)?;
                 Some(format!("{workload} {}/{}/{number}", own.port.name, own.port.protocol))
             });
             let lines: Vec<_> = ports.collect();

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::forecast::version;
 use crate::forecast::Forecast;
 use crate::index::Index;
-use crate::model::{Environment, Node};
+use crate::model::{Digest, Environment};
 use crate::report;
 use crate::traffic::Traffic;
 
@@ -34,6 +34,6 @@ fn forecast(objects: &[Value], kubernetes: &str) -> Forecast {
 }
 
 fn printed(traffic: &Traffic<'_>, node: Option<&str>) -> Value {
-    let node = node.and_then(Node::named);
+    let node = node.and_then(Digest::of);
     json!(report::routes(traffic, |route, backend| !route.local || node.is_none() || backend.node == node))
 }

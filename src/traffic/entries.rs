@@ -34,10 +34,10 @@ impl Traffic<'_> {
     /// Whether a slice with this entry would have a family and a port that the Service routes.
     pub fn would_use(&self, AddressPort { port, backend }: AddressPort<'_>) -> bool {
         let fits = |service: &Service| {
-            // Cilium pairs an unnamed port with a port of any name.
-            let takes_any = self.has_other_proxy() && service.ports.iter().any(|own| own.port.name.is_empty());
-            let has_port =
-                service.ports.is_empty() || takes_any || port.is_some_and(|port| service.port_for(port).is_some());
+            let pairs = |port: &Port| {
+                service.port_for(port).is_some() || service.ports.iter().any(|own| self.pairs_loosely(&own.port, port))
+            };
+            let has_port = service.ports.is_empty() || port.is_some_and(pairs);
             service.headless || (has_port && service.has_family(Family::of(backend.ip)))
         };
         self.service.is_some_and(fits)

@@ -9,6 +9,7 @@ mod readers;
 mod route;
 mod skip;
 
+use crate::model::Proxy;
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr};
 
@@ -20,7 +21,7 @@ pub use self::route::{Route, Via};
 pub use self::skip::Skip;
 use crate::forecast::Forecast;
 use crate::model::wire::parse_ip;
-use crate::model::{AddressType, Backend, Environment, Family, Health, Node, Service, Slice, keys};
+use crate::model::{AddressType, Backend, Digest, Environment, Family, Health, Service, Slice, keys};
 
 /// Cilium gives its ingress and gateway Services this backend, and has Envoy take their traffic.
 const CILIUM_PLACEHOLDER: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 192, 192, 192));
@@ -145,15 +146,16 @@ impl<'a> Traffic<'a> {
     }
 
     fn needs_node(&self, route: &Route<'_>) -> bool {
-        route.local && self.known && !self.has_other_proxy()
+        route.local && self.known && !self.has_lenient_proxy()
     }
 
     /// Whether the route's consumer reads this slice for it, whatever its backends are.
     fn carries(&self, slice: &Slice, route: &Route<'_>) -> bool {
         let is_watched = route.via == Via::Dns || !self.known || self.skip_by_label(slice.proxy_labels).is_none();
-        let has_port =
-            route.port.is_none_or(|port| port.partner_in(&slice.ports).is_some_and(|it| it.number.is_some()));
-        slice.address_type == AddressType::Ip(route.family) && (self.has_other_proxy() || (is_watched && has_port))
+        let has_port = route.port.is_none_or(|port| self.partner(port, slice).is_some_and(|it| it.number.is_some()));
+        slice.address_type == AddressType::Ip(route.family)
+            && (is_watched || self.has_lenient_proxy())
+            && (has_port || self.has_unknown_proxy())
     }
 
     /// The backends that requests on this route reach, from any node, sorted by address and port. Under a `Local`
@@ -162,8 +164,8 @@ impl<'a> Traffic<'a> {
         let mut found = Vec::new();
         for slice in self.summaries.iter().map(|summary| summary.slice).filter(|slice| self.carries(slice, route)) {
             let only_port = slice.ports.first().filter(|_| slice.ports.len() == 1);
-            let port = route.port.and_then(|port| port.partner_in(&slice.ports).or(only_port)?.number);
-            let further = further_addresses(slice).filter(|_| route.via == Via::Dns || self.has_other_proxy());
+            let port = route.port.and_then(|port| self.partner(port, slice).or(only_port)?.number);
+            let further = further_addresses(slice).filter(|_| route.via == Via::Dns || self.has_lenient_proxy());
             found.extend(slice.backends.iter().copied().chain(further).map(|backend| Destination {
                 backend,
                 port,
@@ -173,7 +175,7 @@ impl<'a> Traffic<'a> {
         // kube-proxy falls back to draining backends when none is ready: on each node by itself, under `Local`.
         let local = self.needs_node(route);
         let pool = |backend: &Backend| backend.node.filter(|_| local);
-        let mut best: BTreeMap<Option<Node>, Health> = BTreeMap::new();
+        let mut best: BTreeMap<Option<Digest>, Health> = BTreeMap::new();
         for Destination { backend, .. } in &found {
             let health = best.entry(pool(backend)).or_insert(backend.health);
             *health = backend.health.max(*health);
@@ -189,13 +191,17 @@ impl<'a> Traffic<'a> {
     /// The routes on which some request reaches a backend now, and would reach none in `after`.
     ///
     /// This is the one answer to "would this lose traffic?". It counts a port that is removed or renumbered, a node that
-    /// loses its last local backend, and a route that is left with draining backends only. The answer is the same
-    /// whatever proxy is configured.
+    /// loses its last local backend, and a route that is left with draining backends only. It counts what
+    /// kube-proxy would lose, whatever the proxy is, and also what Cilium would where that may run.
     pub fn lost_in(&self, after: &Traffic<'_>) -> Vec<Route<'a>> {
-        if self.has_other_proxy() || after.has_other_proxy() {
-            return self.under_kube_proxy().lost_in(&after.under_kube_proxy());
-        }
-        let sources = |traffic: &Traffic<'_>, route: &Route<'_>| -> BTreeSet<(Option<Node>, Health)> {
+        let under = |proxy: Proxy| self.under(proxy).lost_under_own_proxy(&after.under(proxy));
+        let lost = under(Proxy::KubeProxy);
+        let may_be_cilium = matches!(self.environment.proxy, Proxy::Cilium | Proxy::AssumedKubeProxy);
+        if lost.is_empty() && may_be_cilium { under(Proxy::Cilium) } else { lost }
+    }
+
+    fn lost_under_own_proxy(&self, after: &Traffic<'_>) -> Vec<Route<'a>> {
+        let sources = |traffic: &Traffic<'_>, route: &Route<'_>| -> BTreeSet<(Option<Digest>, Health)> {
             let reached = traffic.destinations(route).into_iter().map(|it| it.backend);
             reached.map(|backend| (backend.node.filter(|_| route.local), backend.health)).collect()
         };
@@ -209,7 +215,7 @@ impl<'a> Traffic<'a> {
                 return false;
             }
             let left = sources(after, successor);
-            let is_kept = |(node, health): (Option<Node>, Health)| {
+            let is_kept = |(node, health): (Option<Digest>, Health)| {
                 left.contains(&(node, health)) || left.contains(&(node, Health::Ready))
             };
             left.is_empty() || !sources(self, route).into_iter().all(is_kept)
@@ -226,7 +232,12 @@ impl<'a> Traffic<'a> {
 /// The addresses after the first of an endpoint, which DNS serves and kube-proxy does not.
 fn further_addresses(slice: &Slice) -> impl Iterator<Item = Backend> {
     let backend = |ip: IpAddr, health: Health| {
-        (slice.address_type == AddressType::Ip(Family::of(ip))).then_some(Backend { ip, target: 0, health, node: None })
+        (slice.address_type == AddressType::Ip(Family::of(ip))).then_some(Backend {
+            ip,
+            target: None,
+            health,
+            node: None,
+        })
     };
     slice.unread.iter().filter_map(move |(address, health)| backend(parse_ip(address)?, *health))
 }

@@ -39,8 +39,8 @@ check_config() {
   render --set config.help=https://wiki.example/net,config.controllers.mirroring=false,config.rules.stale-mirror=off
   holds 'config.help == "https://wiki.example/net"; config.controllers == {"endpoints": true, "mirroring": false}'
   holds 'not "proxy" in object.keys(config)'
-  render --set config.proxy=other
-  holds 'config.proxy == "other"'
+  render --set config.proxy=kube-proxy
+  holds 'config.proxy == "kube-proxy"'
   render --values "$chart/values-strict.yaml"
   holds 'config.rules == {"endpoints-deprecated": "deny", "skip-mirror-required": "deny"}' \
     'config.overrides == {"namespaceLabel": false, "annotation": false}' \

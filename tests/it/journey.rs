@@ -144,16 +144,26 @@ fn from_a_broken_cluster_to_one_with_both_controllers_off() {
         send_alerts_to(&site, &["pager"]);
         let text = sliceguard(&site, &readiness).exits(0).stdout;
         assert_eq!(text.matches("be switched off? yes").count(), 2, "{text}");
-        assert!(sliceguard(&site, "cleanup -A --apply").exits(1).stdout.contains("controller is still running"));
+        assert!(
+            sliceguard(&site, "cleanup -A --apply --ignore-unknown-readers")
+                .exits(1)
+                .stdout
+                .contains("controller is still running")
+        );
 
         site.plane.start_controllers(false);
         send_alerts_to(&site, &["pager", "alerts"]);
-        assert!(sliceguard(&site, "cleanup -A --apply").exits(1).stdout.contains("Nothing was deleted"));
+        assert!(
+            sliceguard(&site, "cleanup -A --apply --ignore-unknown-readers")
+                .exits(1)
+                .stdout
+                .contains("Nothing was deleted")
+        );
         assert!(
             site.plane.admin.read("shop", &endpoints(&[]).of("alerts")).is_some() && alerts_reach(&prometheus, ALERTS)
         );
         send_alerts_to(&site, &["pager"]);
-        sliceguard(&site, "cleanup -A --apply").exits(0);
+        sliceguard(&site, "cleanup -A --apply --ignore-unknown-readers").exits(0);
         let left = site.plane.admin.list("Endpoints", "");
         assert_eq!(set(left.iter().map(|endpoints| &endpoints["metadata"]["name"])), ["db", "pager", "pg"]);
         site.plane.settle("shop");

@@ -104,6 +104,15 @@ fn a_plugin_runs_as_often_as_under_kubectl_and_is_told_the_same() {
 }
 
 #[test]
+fn a_plugin_runs_again_when_its_token_is_refused() {
+    for (second, code) in [("admin", 0), ("revoked", 2)] {
+        let statuses = ["revoked", second, "admin"].map(|token| json!({"token": token}));
+        let (output, runs) = log_in(plane(), PROGRAMS[1], &plugin(), &statuses);
+        assert_eq!((output.code, runs.len()), (code, 2), "{output:?}");
+    }
+}
+
+#[test]
 fn a_plugin_that_gives_no_credentials_is_named() {
     for (change, status, error) in [
         ("exec: {interactiveMode: Always}", "{token: admin}", "standard input is not a terminal"),

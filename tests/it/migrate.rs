@@ -173,7 +173,7 @@ fn old_api_server_and_gluster(version: &str) {
         "[{apiGroups: ['', discovery.k8s.io], resources: [endpoints, endpointslices], verbs: [watch]}]",
     );
 
-    let readiness = plane.shell("admin", "sliceguard readiness -o json").run().exits(1).json();
+    let readiness = plane.shell("admin", "sliceguard readiness --ignore-unknown-readers -o json").run().exits(1).json();
     let blockers: Vec<_> = readiness["endpointsController"]["blockers"]
         .items()
         .iter()

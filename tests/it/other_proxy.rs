@@ -1,9 +1,9 @@
 //! Clusters whose proxy may use backends that kube-proxy skips.
 
 use lab::objects::*;
-use lab::{ControlPlane, Options, Run};
+use lab::{ControlPlane, Options, Run, Webhook, wait_for};
 
-use crate::support::{A, guard, plane};
+use crate::support::{A, binary, guard, plane};
 
 #[test]
 fn backends_that_the_model_calls_unused_are_kept() {
@@ -28,29 +28,46 @@ fn backends_that_the_model_calls_unused_are_kept() {
 }
 
 #[test]
-fn the_key_is_suggested_where_cilium_runs_without_kube_proxy() {
+fn cilium_is_found_by_its_daemon_set() {
     let plane = ControlPlane::start(Options::default());
-    let sh = |line: &str| {
-        plane
-            .shell("admin", line)
-            .env("HELM", lab::tool("helm-3", "helm"))
-            .env("CHART", lab::repository().join("charts/sliceguard"))
-            .run()
+    let (unnamed, misnamed) =
+        (service().with("spec: {ports: [{port: 80}]}"), slice(&[A]).of("db").with("ports: [{name: pg, port: 1}]"));
+    plane.namespace("shop", "", &[unnamed.clone(), slice(&[A]), service().of("db"), misnamed]);
+    plane.namespace("cilium-system", "", &[]);
+    plane.grant("tenant", "shop", "[{apiGroups: ['*'], resources: ['*'], verbs: ['*']}]");
+    let webhook = Webhook::start(binary(), &plane, "", &["--standing-after=1s"]);
+    let critical = |user: &str, line: &str| {
+        let report = plane.shell(user, &format!("sliceguard {line} -n shop -o json")).feed(unnamed.to_string()).json();
+        let found = report["findings"].items().iter().filter(|it| it["severity"] == "critical");
+        found.map(|it| it["message"].to_string()).collect::<String>()
     };
-    let suggests = |line: &str| sh(&format!("sliceguard {line}")).stderr.contains("set `proxy: other`");
-    assert!(!suggests("audit"));
-    for (name, label) in [("cilium", "k8s-app"), ("anetd", "component")] {
-        let daemon_set = format!(
-            "{{apiVersion: apps/v1, kind: DaemonSet, metadata: {{name: {name}}}, spec: {{selector: {{matchLabels: {{k8s-app: cilium}}}},
-              template: {{metadata: {{labels: {{k8s-app: cilium}}}}, spec: {{containers: [{{name: agent, image: cilium}}]}}}}}}}}"
-        );
-        sh("kubectl -n kube-system delete daemonsets --all").exits(0);
-        plane.shell("admin", "kubectl -n kube-system create -f -").feed(daemon_set).exits(0);
-        sh(&format!("kubectl -n kube-system run kube-proxy --image kube-proxy --labels {label}=kube-proxy")).exits(0);
-        assert!(!suggests("audit"), "{label}");
-        sh("kubectl -n kube-system delete pod kube-proxy").exits(0);
-        assert!(suggests("audit") && suggests("doctor"), "{name}");
+    let wait_until = |is_cilium: bool| {
+        wait_for("the gauge", || {
+            (webhook.admin.metric("sliceguard_broken_services", &["service=\"web\""]) == 0.0) == is_cilium
+        });
+        for line in ["audit web", "explain service/web", "check - --cluster"] {
+            assert_eq!(critical("admin", line).is_empty(), is_cilium, "{line}");
+        }
+        assert!(critical("admin", "audit db").contains("pg/TCP"), "two names differ under any proxy");
+    };
+    let start = |namespace: &str, name: &str, ready: u32| {
+        let daemon_set =
+            deployment().with(&format!("{{kind: DaemonSet, metadata: {{name: {name}}}, spec: {{replicas: null}}}}"));
+        let path = format!("/apis/apps/v1/namespaces/{namespace}/daemonsets");
+        plane.admin.call("POST", &path, &daemon_set).ok();
+        let status = yaml(&format!("status: {{numberReady: {ready}}}"));
+        plane.admin.call("PATCH", &format!("{path}/{name}/status"), &status).ok();
+        format!("{path}/{name}")
+    };
+    start("shop", "cilium", 1);
+    start("cilium-system", "anetd", 0);
+    wait_until(false);
+    for (namespace, name) in [("kube-system", "anetd"), ("cilium-system", "cilium")] {
+        let daemon_set = start(namespace, name, 1);
+        wait_until(true);
+        assert!(critical("tenant", "audit web").contains("assumes kube-proxy"));
+        assert!(!critical("tenant", "audit db").contains("assumes kube-proxy"));
+        plane.admin.send("DELETE", &daemon_set, &[]).ok();
+        wait_until(false);
     }
-    sh("$HELM install sliceguard $CHART -n sliceguard --create-namespace --set image.repository=sliceguard,config.proxy=other").exits(0);
-    assert!(!suggests("audit --installed-config") && !suggests("doctor"));
 }

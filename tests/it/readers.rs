@@ -46,5 +46,25 @@ fn a_namespaces_admin_is_kept_from_deleting_what_its_own_monitor_reads() {
     plane.grant("tenant", "shop", "[{apiGroups: ['*'], resources: ['*'], verbs: ['*']}]");
     let output = plane.shell("tenant", "sliceguard migrate -n shop --delete-endpoints --apply").run().exits(1);
     assert!(output.stdout.contains("ServiceMonitor shop/db reads only Endpoints"), "{output:?}");
-    assert!(output.stderr.contains("some readers of Endpoints") && plane.admin.read("shop", &endpoints(&[])).is_some());
+    assert!(plane.admin.read("shop", &endpoints(&[])).is_some());
+}
+
+#[test]
+fn a_reader_that_cannot_be_seen_keeps_the_endpoints_that_it_may_read() {
+    let plane = ControlPlane::start(Options::default());
+    mirrored(&plane, "shop", &["web"], &[A]);
+    mirrored(&plane, "other", &["web"], &[A]);
+    let monitor = monitor_app(&plane, "db");
+    let migrate =
+        |user: &str, rest: &str| plane.shell(user, &format!("sliceguard migrate --delete-endpoints {rest}")).run();
+    plane.grant("tenant", "other", "[{apiGroups: ['*'], resources: ['*'], verbs: ['*']}]");
+    assert!(migrate("tenant", "-n other --apply").exits(1).stdout.contains("you may not list servicemonitors"));
+
+    plane.admin.call("PATCH", &monitor, &yaml("spec: {selector: {matchLabels: [db]}}")).ok();
+    assert!(migrate("admin", "-n shop --apply").exits(1).stdout.contains("ServiceMonitor shop/db may read"));
+    assert!(["shop", "other"].iter().all(|namespace| plane.admin.read(namespace, &endpoints(&[])).is_some()));
+    migrate("admin", "-n other --apply").exits(0);
+    plane.shell("admin", "sliceguard repair -A").ok();
+    plane.shell("admin", "sliceguard readiness").run().exits(1);
+    migrate("admin", "-n shop --apply --ignore-possible-readers").exits(0);
 }

@@ -51,7 +51,11 @@ fn it_lists_in_bulk_and_says_what_its_answer_rests_on() {
             json!({"protoPayload": payload, "timestamp": "2026-01-02T00:00:00Z"})
         };
         let export: Value = methods.split(' ').map(entry).collect();
-        plane.shell("admin", "sliceguard readiness --audit-log -").feed(format!("{export:#}")).exits(1).stdout
+        plane
+            .shell("admin", "sliceguard readiness --ignore-unknown-readers --audit-log -")
+            .feed(format!("{export:#}"))
+            .exits(1)
+            .stdout
     };
     for (method, expected) in [
         ("list watch", "yes, if these are the logs of all 3 API servers"),
@@ -100,7 +104,7 @@ fn a_service_monitor_blocks_until_it_reads_slices() {
     plane.settle("shop");
 
     let run = |line: &str| plane.shell("admin", &format!("sliceguard {line}")).run();
-    let readiness = run("readiness -o json").exits(1).json();
+    let readiness = run("readiness --ignore-unknown-readers -o json").exits(1).json();
     assert_eq!(names(&readiness, "endpointsController"), ["web"]);
     assert_eq!(readiness["endpointsController"]["blockers"][0]["reason"], "known-reader");
     assert!(readiness["notes"].to_string().contains("Keep Endpoints shop/db: ServiceMonitor shop/metrics"));
@@ -114,13 +118,28 @@ fn a_service_monitor_blocks_until_it_reads_slices() {
         .admin
         .call("PATCH", &format!("{monitors}/metrics"), &yaml("spec: {serviceDiscoveryRole: EndpointSlice}"))
         .ok();
-    run("readiness").exits(0);
+    run("readiness --ignore-unknown-readers").exits(0);
+    let list = json!({"auditID": "a", "stage": "ResponseComplete", "verb": "list", "user": {"username": "system:apiserver"},
+                      "objectRef": {"resource": "endpoints"}});
+    let whole = format!("{list}\n{}\n", list.clone().with("{auditID: b, verb: watch}"));
+    plane.shell("admin", "sliceguard readiness --audit-log -").feed(&whole).exits(0);
+    for (log, flag) in [(String::new(), ""), (list.to_string(), "--audit-log -"), (whole + "{\"cut", "--audit-log -")] {
+        for command in ["readiness", "cleanup -A --apply"] {
+            let said = plane.shell("admin", &format!("sliceguard {command} {flag}")).feed(&log).exits(1).stdout;
+            assert!(said.contains("Endpoints controller be switched off? not known"), "{said}");
+        }
+    }
+    assert!(plane.admin.read("shop", &endpoints(&[])).is_some());
 
     // What only may stand in the way is named.
     plane.namespace("ci", "", &[service(), endpoints(&[]).with("subsets: null")]);
     let get = json!({"auditID": "a", "stage": "ResponseComplete", "verb": "get", "user": {"username": "runner"},
                      "objectRef": {"resource": "endpoints", "namespace": "ci", "name": "job-1"}});
-    let report = plane.shell("admin", "sliceguard readiness --audit-log -").feed(get.to_string()).exits(0).stdout;
+    let report = plane
+        .shell("admin", "sliceguard readiness --ignore-unknown-readers --audit-log -")
+        .feed(get.to_string())
+        .exits(0)
+        .stdout;
     assert!(
         report.contains("Endpoints ci/web are empty now") && report.contains("runner read Endpoints ci/job-1"),
         "{report}"

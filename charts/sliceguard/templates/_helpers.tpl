@@ -99,7 +99,7 @@ subjects:
 {{- if not (values ($config.controllers | default dict) | has false) -}}
 {{- $_ := unset $config "controllers" -}}
 {{- end -}}
-{{- if ne ($config.proxy | default "") "other" -}}
+{{- if eq ($config.proxy | default "auto") "auto" -}}
 {{- $_ := unset $config "proxy" -}}
 {{- end -}}
 {{- toYaml $config -}}

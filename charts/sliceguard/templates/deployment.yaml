@@ -63,6 +63,9 @@ spec:
             {{- if not (include "sliceguard.unlessFalse" (list .Values.standingFindings "enabled")) }}
             - --no-standing-findings
             {{- end }}
+            {{- if not (include "sliceguard.unlessFalse" (list .Values "checkCallers")) }}
+            - --no-caller-check
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}

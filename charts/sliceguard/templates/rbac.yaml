@@ -22,7 +22,7 @@ rules:
     resources: [namespaces]
     verbs: [get, list, watch]
   {{- if include "sliceguard.unlessFalse" (list .Values.rbac "readPods") }}
-  # To see which pods a selector or a target port matches. Pods are never watched or cached.
+  # To see which pods a selector or a target port matches, and whether a caller is a pod. Pods are never watched or cached.
   - apiGroups: [""]
     resources: [pods]
     verbs: [list]

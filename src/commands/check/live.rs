@@ -15,6 +15,7 @@ pub struct Live {
     pub workloads: BTreeMap<Text, Overlay>,
     /// What the user may not list, and so was not looked at.
     pub hidden: KindSet,
+    pub proxy: crate::model::Proxy,
 }
 
 impl Live {
@@ -33,6 +34,7 @@ impl Live {
             hidden = hidden.union(index.view().with(&read).unseen(namespace));
             workloads.insert(namespace.clone(), read);
         }
-        Ok(Self { index, workloads, hidden })
+        let proxy = cluster.environment(&crate::config::Config::default()).await?.proxy;
+        Ok(Self { index, workloads, hidden, proxy })
     }
 }

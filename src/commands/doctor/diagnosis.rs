@@ -13,6 +13,7 @@ pub enum Diagnosis {
     AnsweredSilently(KindSet),
     /// Holds the webhook's own warning.
     NotChecking(String),
+    ForeignCaller,
     NoConfiguration,
     NamespaceNotSelected,
     SwitchedOff,
@@ -90,6 +91,11 @@ impl Diagnosis {
             Self::NotChecking(warning) => {
                 words("not-checking", printable(warning), "read the replicas' logs for the cause")
             }
+            Self::ForeignCaller => words(
+                "foreign-caller",
+                "the API server's calls come from the address of a pod, so sliceguard leaves the details out of its warnings",
+                "add that pod's namespace to config.exempt.namespaces, or set the chart's checkCallers to false",
+            ),
             Self::NoConfiguration => words(
                 "no-configuration",
                 "no ValidatingWebhookConfiguration registers sliceguard",

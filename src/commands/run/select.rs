@@ -52,13 +52,6 @@ impl Run<'_> {
         let (mut index, only) = (Index::default(), self.selection.namespace.as_deref());
         let namespaces = only.as_ref().map(std::slice::from_ref);
         self.cluster.load_referrers(namespaces, |kind| kind.purpose() != Purpose::Router, &mut index).await?;
-        if let Some((namespace, kind, name)) = index.unreadable().next() {
-            anyhow::bail!("cannot read {}, which may need Endpoints", crate::model::Key::new(kind, namespace, name));
-        }
-        if let Some(kinds) = index.forbidden().names() {
-            self.progress
-                .note(&format!("note: some readers of Endpoints are not looked at, as you may not list {kinds}"));
-        }
         let dependents = Dependents::new(index, self.cluster.version().await?.number());
         Ok(Dependents { ignores_possible_readers: self.ignores_possible_readers, ..dependents })
     }

@@ -1,12 +1,13 @@
 //! Readers for single fields, which keep no more of the text than the records need.
 
+use crate::model::Digest;
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use serde::de::{Error, MapAccess, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use crate::model::text::{self, digest};
+use crate::model::text::digest;
 use crate::model::{Labels, TargetPort, Text};
 
 pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(input: D) -> Result<T, D::Error> {
@@ -82,17 +83,17 @@ impl<'de> Deserialize<'de> for Address {
     }
 }
 
-pub fn short_digest<'de, D: Deserializer<'de>>(input: D) -> Result<u16, D::Error> {
+pub fn name_digest<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Digest>, D::Error> {
     #[derive(Default)]
-    struct Digest(u16);
+    struct Name(Option<Digest>);
 
-    impl<'de> Deserialize<'de> for Digest {
+    impl<'de> Deserialize<'de> for Name {
         fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-            input.deserialize_str(Str("a string", |text: &str| Some(Self(text::short_digest(text)))))
+            input.deserialize_str(Str("a string", |text: &str| Some(Self(Digest::of(text)))))
         }
     }
 
-    or_default(input).map(|Digest(digest)| digest)
+    or_default(input).map(|Name(digest)| digest)
 }
 
 pub fn hints<'de, D: Deserializer<'de>>(input: D) -> Result<u64, D::Error> {

@@ -8,8 +8,10 @@ mod monitors;
 mod neighbours;
 mod records;
 mod referrers;
+mod salvage;
 mod workloads;
 
+use crate::model::Digest;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use smallvec::SmallVec;
@@ -162,24 +164,24 @@ struct Subset {
 #[serde(rename_all = "camelCase", expecting = "an address such as `ip: 192.0.2.1`")]
 struct SubsetAddress {
     ip: Ip,
-    #[serde(default, deserialize_with = "fields::short_digest")]
-    node_name: u16,
+    #[serde(default, deserialize_with = "fields::name_digest")]
+    node_name: Option<Digest>,
     target_ref: Option<Target>,
 }
 
 #[derive(Debug, Default, Hash, Deserialize)]
 #[serde(default, expecting = "an object reference")]
 struct Target {
-    #[serde(deserialize_with = "fields::short_digest")]
-    uid: u16,
-    #[serde(deserialize_with = "fields::short_digest")]
-    name: u16,
+    #[serde(deserialize_with = "fields::name_digest")]
+    uid: Option<Digest>,
+    #[serde(deserialize_with = "fields::name_digest")]
+    name: Option<Digest>,
 }
 
 impl Target {
     /// The mirror tells two entries for one address apart first by their targets' UIDs, and then by their names.
-    fn identity(&self) -> u16 {
-        if self.uid == 0 { 0 } else { self.name }
+    fn identity(&self) -> Option<Digest> {
+        self.uid.and(self.name)
     }
 }
 
@@ -191,12 +193,12 @@ struct Endpoint {
     #[serde(deserialize_with = "or_default")]
     conditions: Conditions,
     target_ref: Option<Target>,
-    #[serde(deserialize_with = "fields::short_digest")]
-    hostname: u16,
-    #[serde(deserialize_with = "fields::short_digest")]
-    node_name: u16,
-    #[serde(deserialize_with = "fields::short_digest")]
-    zone: u16,
+    #[serde(deserialize_with = "fields::name_digest")]
+    hostname: Option<Digest>,
+    #[serde(deserialize_with = "fields::name_digest")]
+    node_name: Option<Digest>,
+    #[serde(deserialize_with = "fields::name_digest")]
+    zone: Option<Digest>,
     #[serde(deserialize_with = "fields::hints")]
     hints: u64,
 }

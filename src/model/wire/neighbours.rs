@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Deserializer};
 
-use super::{Metadata, monitors, records, referrers, workloads};
+use super::{Metadata, monitors, records, referrers, salvage, workloads};
 use crate::model::{Detail, Kind, Neighbour, Purpose, Reach, Reference, Template, Text};
 
 /// An object with this shape of `spec`.
@@ -30,8 +30,19 @@ impl From<Vec<Reference>> for Parts {
 }
 
 impl Neighbour {
-    /// `namespace` is for an object that names none. The metadata is given back too, less what the record took.
-    pub fn read<'de, D: Deserializer<'de>>(
+    /// `namespace` is for an object that names none. A field that cannot be read leaves the others known.
+    pub fn read<'de, D: Deserializer<'de> + Copy>(
+        kind: Kind,
+        namespace: &str,
+        input: D,
+    ) -> Result<(Self, Metadata), D::Error> {
+        Self::read_whole(kind, namespace, input).or_else(|error| {
+            let value = serde_json::Value::deserialize(input)?;
+            salvage::read(kind, namespace, value).ok_or(error)
+        })
+    }
+
+    pub(super) fn read_whole<'de, D: Deserializer<'de>>(
         kind: Kind,
         namespace: &str,
         input: D,
@@ -50,6 +61,7 @@ impl Neighbour {
         let (metadata, mut parts) = match (kind, kind.purpose()) {
             (Kind::Pod, _) => with!(workloads::Pod, |pod, _| workloads::pod(pod)),
             (Kind::KubeDns, _) => with!(Object<_>, |workload, _| workloads::kube_dns(workload)),
+            (Kind::DaemonSet, _) => with!(workloads::DaemonSet, workloads::daemon_set),
             (Kind::Ingress, _) => with!(Object<_>, referrers::ingress),
             (Kind::PersistentVolume, _) => with!(Object<_>, |volume, _| referrers::gluster(volume)),
             (Kind::Prometheus | Kind::PrometheusAgent, _) => with!(Object<_>, monitors::prometheus),
@@ -59,7 +71,7 @@ impl Neighbour {
             (_, Purpose::ApiCaller) => {
                 with!(referrers::ApiCaller, |caller, _| referrers::api_caller(caller, namespace))
             }
-            _ => with!(Object<_>, |workload, place| workloads::workload(kind, workload, place)),
+            _ => with!(Object<_>, |it: &Object<_>, place| workloads::workload(kind, &it.metadata, &it.spec, place)),
         };
         let meta = records::meta(&metadata);
         if meta.deleting && kind != Kind::Pod {
@@ -69,11 +81,11 @@ impl Neighbour {
         parts.references.dedup();
         let Parts { template, references, detail } = parts;
         let (namespace, detail) = (place(&metadata), detail.map(Box::new));
-        Ok((Self { kind, namespace, meta, template, references: references.into(), detail }, metadata))
+        Ok((Self { kind, namespace, meta, template, references: references.into(), detail, unknown: None }, metadata))
     }
 
     /// Whether it bears on no Service, as most CRDs and volumes do.
     pub fn is_empty(&self) -> bool {
-        self.template.is_none() && self.references.is_empty() && self.detail.is_none()
+        self.template.is_none() && self.references.is_empty() && self.detail.is_none() && self.unknown.is_none()
     }
 }

@@ -6,9 +6,9 @@ use compact_str::ToCompactString;
 
 use super::fields::{Address, parse_ip};
 use super::{Metadata, Object, ServiceSpec, SubsetAddress, Target};
-use crate::model::text::{digest, short_digest};
+use crate::model::text::digest;
 use crate::model::{
-    self, AddressType, Backend, Endpoints, Family, Health, Kind, LabelSet, LeaderLock, Link, Manager, Meta, Node,
+    self, AddressType, Backend, Digest, Endpoints, Family, Health, Kind, LabelSet, LeaderLock, Link, Manager, Meta,
     Owner, Policy, Port, ProxyLabels, RuleSet, Service, ServicePort, SkipMirror, Slice, Subset, TargetPort, Text, Uid,
     Version, Writer, keys, release_of,
 };
@@ -73,7 +73,7 @@ fn port(port: &super::Port) -> Port {
         name: port.name.clone(),
         protocol: port.protocol,
         number: port.number,
-        app_protocol: port.app_protocol.as_deref().map_or(0, short_digest),
+        app_protocol: port.app_protocol.as_deref().and_then(Digest::of),
     }
 }
 
@@ -110,9 +110,9 @@ fn endpoints(object: &Object) -> Endpoints {
     let metadata = &object.metadata;
     let backend = |address: &SubsetAddress, ready: bool| Backend {
         ip: address.ip.get(),
-        target: address.target_ref.as_ref().map_or(0, Target::identity),
+        target: address.target_ref.as_ref().and_then(Target::identity),
         health: Health::ready_if(ready),
-        node: Node::from_digest(address.node_name),
+        node: address.node_name,
     };
     let subsets = object.subsets.iter().map(|subset| {
         let ready = subset.addresses.iter().map(|address| backend(address, true));
@@ -179,9 +179,9 @@ fn slice(object: &Object) -> Slice {
             match address {
                 Address::Ip(ip) if position == 0 && address_type != AddressType::Names => backends.push(Backend {
                     ip: ip.get(),
-                    target: endpoint.target_ref.as_ref().map_or(0, Target::identity),
+                    target: endpoint.target_ref.as_ref().and_then(Target::identity),
                     health,
-                    node: Node::from_digest(endpoint.node_name),
+                    node: endpoint.node_name,
                 }),
                 Address::Ip(ip) => unread.push((ip.get().to_compact_string(), health)),
                 Address::Name(name) => unread.push((name.clone(), health)),

@@ -1,5 +1,6 @@
 //! Reading pods and pod templates. Only labels, ports and what decides a pod's place in a slice are kept.
 
+use crate::model::keys;
 use serde::Deserialize;
 
 use super::Metadata;
@@ -7,7 +8,7 @@ use super::fields::{or_default, parse_ip, port_number, target_port};
 use super::neighbours::{Object, Parts};
 use super::referrers::named;
 use crate::model::{
-    self, Activity, Detail, Kind, LabelSet, Labels, Node, Port, Protocol, Reads, Reference, Selected, Target,
+    self, Activity, Detail, Digest, Kind, LabelSet, Labels, Port, Protocol, Reads, Reference, Selected, Target,
     TargetPort, Template, Text, WantedPort,
 };
 
@@ -146,7 +147,7 @@ impl Pod {
             name: port.name.clone(),
             protocol: port.protocol,
             number: port.number,
-            app_protocol: 0,
+            app_protocol: None,
         };
         Template {
             labels: self.metadata.label_set(),
@@ -181,7 +182,7 @@ pub(super) fn pod(pod: &Pod) -> Parts {
     let state = model::Pod {
         owner: owner.map(|(kind, name)| (kind.into(), name.into())),
         ips: status.ips.iter().filter_map(|it| parse_ip(&it.ip)).collect(),
-        node: Node::named(&spec.node_name),
+        node: Digest::of(&spec.node_name),
         ready: status.conditions.iter().any(|it| it.r#type == "Ready" && it.status == "True"),
         terminating: metadata.deletion_timestamp.is_some(),
         operated: metadata.owner_references.iter().any(|owner| !BUILT_IN_OWNERS.contains(&owner.kind.as_str())),
@@ -189,7 +190,7 @@ pub(super) fn pod(pod: &Pod) -> Parts {
     Parts { template, detail: (!is_manifest).then_some(Detail::Pod(state)), ..Parts::default() }
 }
 
-pub(super) fn workload(kind: Kind, Object { metadata, spec }: &Object<WorkloadSpec>, namespace: &Text) -> Parts {
+pub(super) fn workload(kind: Kind, metadata: &Metadata, spec: &WorkloadSpec, namespace: &Text) -> Parts {
     let is_scaled_down = spec.replicas.as_ref().is_some_and(|count| count == 0);
     let is_revision = kind == Kind::ReplicaSet && !metadata.owner_references.is_empty();
     // A Deployment's own template says what its pods will be.
@@ -226,4 +227,29 @@ pub(super) fn kube_dns(Object { metadata, spec }: &Object<WorkloadSpec>) -> Vec<
         && spec.replicas.as_ref().is_none_or(|count| count != 0);
     let target = Target::Selected(Box::new(Selected { headless_only: true, ..Selected::default() }));
     Vec::from_iter(is_running.then_some(Reference { target, port: WantedPort::Any, reads: Reads::Endpoints }))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct DaemonSet {
+    #[serde(deserialize_with = "or_default")]
+    pub metadata: Metadata,
+    #[serde(deserialize_with = "or_default")]
+    spec: WorkloadSpec,
+    #[serde(deserialize_with = "or_default")]
+    status: DaemonSetStatus,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct DaemonSetStatus {
+    number_ready: Option<u64>,
+}
+
+/// Cilium balances the traffic of pods even where kube-proxy runs beside it. A tenant's namespace does not count.
+pub(super) fn daemon_set(DaemonSet { metadata, spec, status }: &DaemonSet, namespace: &Text) -> Parts {
+    let is_cilium = keys::CILIUM_DAEMON_SETS.contains(&metadata.name.as_str())
+        && (namespace == "kube-system" || namespace.starts_with("cilium"))
+        && status.number_ready.is_some_and(|count| count > 0);
+    Parts { detail: is_cilium.then_some(Detail::Cilium), ..workload(Kind::DaemonSet, metadata, spec, namespace) }
 }
