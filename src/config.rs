@@ -278,7 +278,7 @@ mod tests {
         for (yaml, named) in [
             ("mdoe: warn", "mdoe"),
             ("mode: loud", "loud"),
-            ("proxy: calico", "`kube-proxy` or `other`"),
+            ("proxy: calico", "`cilium`, `other`"),
             ("exempt: {users: [~]}", "empty"),
             ("restoreLabels: [~]", "neither a label"),
             ("rules: {orphan-slice: deny}", "orphan-slice"),
