@@ -8,5 +8,5 @@
   exclude: (^|/)templates/
   # The files are judged as one set.
   require_serial: true
-  # Warnings pass, and pre-commit hides the output of a hook that passes.
+  # Findings that are not critical pass, and pre-commit hides the output of a hook that passes.
   verbose: true

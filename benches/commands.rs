@@ -48,23 +48,25 @@ pub fn run(bench: &Bench) {
         let cluster = fake::Cluster::start(bench, services, services / 100);
         let audit = measure(
             bench,
-            Command::new(binary()).args(["audit", "-A", "--kubeconfig"]).arg(&cluster.kubeconfig),
+            Command::new(binary()).args(["audit", "-A", "--fail-on=never", "--kubeconfig"]).arg(&cluster.kubeconfig),
             FINDING,
         );
         report(&format!("audit of {services} Services"), audit);
     }
     let [small, large] = [20, 100].map(|size| bench.folder.write(format!("{size}.yaml"), dump(size * MIB)));
-    let ours = |command, file, says| measure(bench, Command::new(binary()).arg(command).arg(file), says);
+    let ours =
+        |command: &str, file, says| measure(bench, Command::new(binary()).args(command.split(' ')).arg(file), says);
     let mut kubectl = Command::new(lab::tool("kubernetes-1.34", "kubectl"));
     kubectl.args(["--kubeconfig=/dev/null", "annotate", "--local", "a=b", "-o", "name", "-f"]).arg(&small);
     // In turns, so that both see the same noise.
-    let turns = [(); 3].map(|()| [ours("check", &small, FINDING), measure(bench, &kubectl, "service/service-0")]);
+    let turns = [(); 3]
+        .map(|()| [ours("check --fail-on=never", &small, FINDING), measure(bench, &kubectl, "service/service-0")]);
     let [check, kubectl] =
         [0, 1].map(|side| (quantile(turns.iter().map(|turn| turn[side].0).collect(), 50), turns[0][side].1));
     report("kubectl annotate of a 20 MiB dump", kubectl);
     report("check of a 20 MiB dump", check);
     report("convert of a 20 MiB dump", ours("convert", &small, "Converted 2 Endpoints"));
-    report("check of a 100 MiB dump", ours("check", &large, FINDING));
+    report("check of a 100 MiB dump", ours("check --fail-on=never", &large, FINDING));
     let (speed, size) = (kubectl.0 / check.0, check.1 as f64 / 20.0);
     target("speed of check, over kubectl's", speed, speed >= 4.0, ">= 4");
     target("peak of check, over the file's size", size, size <= 4.0, "<= 4");

@@ -143,7 +143,7 @@ pub fn finding(rule: RuleId, message: &str, fix: impl Into<Fix>) -> Finding {
         facts: rule.rule().facts,
         sides: [].into_iter().collect(),
     };
-    Finding { violation, decision: Decision::Warn, place: None }
+    Finding { violation, decision: Decision::Warn, place: None, predates_change: false }
 }
 
 pub fn create(new: &Value) -> Write {

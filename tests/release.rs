@@ -16,7 +16,12 @@ fn sh(folder: &Folder, script: &str) -> String {
 fn works(home: &Path, program: impl Fn() -> Command) {
     let invalid = endpoints(&["192.0.2.10"]).labelled(SKIP_MIRROR, "yes");
     assert!(
-        program().args(["check", "-"]).feed(invalid.to_string()).exits(1).stdout.contains("deny[skip-mirror-invalid]")
+        program()
+            .args(["check", "-"])
+            .feed(invalid.to_string())
+            .exits(1)
+            .stdout
+            .contains("[skip-mirror-invalid] (would be denied)")
     );
     assert!(program().args(["explain", "orphaned-slice"]).ok().stdout.starts_with("# orphaned-slice"));
 

@@ -158,13 +158,15 @@ impl Output {
 
 #[derive(Debug, clap::Args)]
 pub struct FailOn {
-    /// Exit with 1 for findings of this action or a stronger one
-    #[arg(long, value_enum, value_name = "ACTION", default_value_t = Threshold::Deny)]
+    /// Which findings make the exit code 1: critical (and those that would be denied; with an earlier state, only what
+    /// the change introduces), warn (all), deny (those that would be denied) or never
+    #[arg(long, value_enum, value_name = "LEVEL", default_value_t = Threshold::Critical, hide_possible_values = true)]
     fail_on: Threshold,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 enum Threshold {
+    Critical,
     Warn,
     Deny,
     Never,
@@ -173,6 +175,8 @@ enum Threshold {
 impl FailOn {
     pub fn exit(&self, findings: &[Finding]) -> Exit {
         Exit::fine_unless(findings.iter().any(|finding| match self.fail_on {
+            // A write is denied only for what it introduces.
+            Threshold::Critical => finding.is_new_outage() || finding.action() == Action::Deny,
             Threshold::Warn => true,
             Threshold::Deny => finding.action() == Action::Deny,
             Threshold::Never => false,

@@ -42,14 +42,18 @@ impl<'a> Check<'a> {
             self.judge(unit, state.with(&elsewhere.for_all).with(plain), writes)
         };
         let mut findings = judge(later, &writes);
-        if self.new_only && !findings.is_empty() {
+        if !findings.is_empty() {
             let unchanged: Vec<_> =
                 writes.iter().filter_map(Write::old_version).cloned().map(Write::unchanged).collect();
             let (old, mut by_object) = (judge(earlier, &unchanged), HashMap::<_, Vec<_>>::new());
             for finding in &old {
                 by_object.entry(finding.object()).or_default().push(finding);
             }
-            findings.retain(|new| !by_object.get(new.object()).into_iter().flatten().any(|old| old.covers(new)));
+            for new in &mut findings {
+                let mut olds = by_object.get(new.object()).into_iter().flatten();
+                new.predates_change = olds.any(|old| old.covers(new) && old.severity >= new.severity);
+            }
+            findings.retain(|finding| !(self.new_only && finding.predates_change));
         }
         let (unsettled, has_unread) = (unit.unsettled_workloads(), unit.has_unread_workload());
         findings.retain(|finding| {

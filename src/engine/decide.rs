@@ -6,7 +6,12 @@ use crate::rules::Case;
 
 /// What stands is reported with its rule's configured action.
 pub fn on_state(violation: Violation, action: Action) -> Finding {
-    Finding { violation, decision: if action == Action::Deny { Decision::Deny } else { Decision::Warn }, place: None }
+    Finding {
+        violation,
+        decision: if action == Action::Deny { Decision::Deny } else { Decision::Warn },
+        place: None,
+        predates_change: false,
+    }
 }
 
 /// The configured action, unless a promise or the mode rules a denial out.
@@ -38,7 +43,7 @@ pub fn on_write(
         // Only the Service's selector tells this write from a failover.
         violation.basis = violation.basis.max(Basis::Presence);
     }
-    Finding { violation, decision, place: None }
+    Finding { violation, decision, place: None, predates_change: false }
 }
 
 /// A denial that rests on other objects becomes `weaker`.

@@ -185,6 +185,8 @@ pub struct Finding {
     pub decision: Decision,
     /// Where it is in a manifest.
     pub place: Option<Place>,
+    /// The earlier manifests or the cluster have it too, and no less severely. Only `check` finds that out.
+    pub predates_change: bool,
 }
 
 impl Deref for Finding {
@@ -198,6 +200,11 @@ impl Deref for Finding {
 impl Finding {
     pub fn action(&self) -> Action {
         if self.decision == Decision::Deny { Action::Deny } else { Action::Warn }
+    }
+
+    /// Whether it is critical, and not known to have been so before the change.
+    pub fn is_new_outage(&self) -> bool {
+        self.severity == Severity::Critical && !self.predates_change
     }
 }
 

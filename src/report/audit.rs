@@ -7,13 +7,12 @@ use std::fmt::Write as _;
 use serde::Serialize;
 
 use super::findings::heading;
-use super::{BAD, BOLD, DIM, WARNING};
+use super::{BOLD, DIM, WORST_FIRST};
 use crate::model::text::shown;
-use crate::model::{Command, Finding, Severity};
+use crate::model::{Command, Finding};
 
 /// In the totals. `-o wide` has all of them.
 const MAX_NAMESPACES: usize = 20;
-const WORST_FIRST: [Severity; 3] = [Severity::Critical, Severity::Warning, Severity::Info];
 
 #[derive(Debug, Serialize)]
 pub struct AuditReport<'a> {
@@ -43,19 +42,14 @@ impl<'a> AuditReport<'a> {
             (finding.severity, &finding.violation.namespace, &finding.violation.service)
         };
         for group in self.findings.chunk_by(|a, b| key(a) == key(b)) {
-            let (severity, namespace, service) = key(&group[0]);
-            let style = match severity {
-                Severity::Critical => BAD,
-                Severity::Warning => WARNING,
-                Severity::Info => DIM,
-            };
+            let (_, namespace, service) = key(&group[0]);
             let service = if service.is_empty() { "(no Service)".into() } else { shown(service) };
-            let _ = writeln!(text, "{BOLD}{}/{service}{BOLD:#} {style}({severity}){style:#}", shown(namespace));
+            let _ = writeln!(text, "{BOLD}{}/{service}{BOLD:#}", shown(namespace));
             for Row { finding, writers } in group {
-                let writers =
-                    if writers.is_empty() { String::new() } else { format!(", written by {}", writers.join(", ")) };
-                let object = format!("{} {}{writers}", finding.object().kind, shown(&finding.object().name));
-                let _ = writeln!(text, "  {} {object}: {}", heading(finding), finding.message);
+                let _ = writeln!(text, "  {}: {}", heading(finding), finding.message);
+                if !writers.is_empty() {
+                    let _ = writeln!(text, "    {DIM}written by:{DIM:#} {}", writers.join(", "));
+                }
                 let _ = writeln!(text, "    {DIM}fix:{DIM:#} {}", finding.fix_text());
             }
             text.push('\n');

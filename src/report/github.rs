@@ -3,9 +3,10 @@
 use std::fmt::Write as _;
 use std::path::Path;
 
-use super::findings::message_with_overlays;
+use super::findings::{label, message_with_overlays, urgency};
 use crate::manifest::{Problem, from_here};
-use crate::model::{Action, Finding};
+use crate::model::text::printable;
+use crate::model::{Finding, Severity};
 
 pub fn annotations(findings: &[Finding], errors: &[Problem]) -> String {
     let mut text = String::new();
@@ -14,16 +15,20 @@ pub fn annotations(findings: &[Finding], errors: &[Problem]) -> String {
             writeln!(text, "::error file={},line={},title=unreadable::{}", path(file), line.unwrap_or(1), data(cause));
     }
     for finding in findings {
-        let level = if finding.action() == Action::Deny { "error" } else { "warning" };
+        let level = match urgency(finding) {
+            Severity::Critical => "error",
+            Severity::Warning => "warning",
+            Severity::Info => "notice",
+        };
         let place = finding.place.as_ref().map(|place| format!("file={},line={},", path(&place.file), place.line));
         let message = data(&format!("{}\nfix: {}", message_with_overlays(finding), finding.fix_text()));
-        let _ = writeln!(text, "::{level} {}title={}::{message}", place.unwrap_or_default(), finding.rule);
+        let _ = writeln!(text, "::{level} {}title={}::{message}", place.unwrap_or_default(), label(finding));
     }
     text
 }
 
 fn data(text: &str) -> String {
-    text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
+    printable(&text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")).into_owned()
 }
 
 /// GitHub finds a file by its path from the top of the repository, which is where a workflow runs.

@@ -22,12 +22,14 @@ pub use self::readiness::readiness;
 pub use self::sarif::sarif;
 pub use self::source::{coverage, diff, with_excerpt};
 pub use self::tree::{routes, tree};
+use crate::model::Severity;
 
 pub const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 const BAD: Style = AnsiColor::Red.on_default().bold();
+const WORST_FIRST: [Severity; 3] = [Severity::Critical, Severity::Warning, Severity::Info];
 
 /// `1 Service`, `2 Services`.
 pub fn counted(count: usize, noun: &str) -> String {

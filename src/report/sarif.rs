@@ -6,16 +6,20 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use strum::VariantArray;
 
-use super::findings::message_with_overlays;
+use super::findings::{label, message_with_overlays, urgency};
 use super::pretty;
 use crate::manifest::{Problem, from_here};
 use crate::model::text::cut;
-use crate::model::{Action, Finding, RuleId};
+use crate::model::{Action, Finding, RuleId, Severity};
 
 const PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
 
-fn level(action: Action) -> &'static str {
-    if action == Action::Deny { "error" } else { "warning" }
+fn level(finding: &Finding) -> &'static str {
+    match urgency(finding) {
+        Severity::Critical => "error",
+        Severity::Warning => "warning",
+        Severity::Info => "note",
+    }
 }
 
 /// The first paragraph of prose in a rule's page, within the length that GitHub takes.
@@ -41,15 +45,15 @@ pub fn sarif(findings: &[Finding], errors: &[Problem]) -> String {
             "shortDescription": {"text": rule.summary},
             "fullDescription": {"text": description(rule.page).unwrap_or_else(|| rule.summary.into())},
             "help": {"text": rule.page, "markdown": rule.page},
-            "defaultConfiguration": {"level": level(rule.default)},
+            "defaultConfiguration": {"level": if rule.default == Action::Deny { "error" } else { "warning" }},
         })
     });
     let results = findings.iter().map(|finding| {
         let locations = finding.place.iter().map(|place| location(&place.file, place.line));
         json!({
             "ruleId": finding.rule,
-            "level": level(finding.action()),
-            "message": {"text": format!("{}; {}", message_with_overlays(finding), finding.fix_text())},
+            "level": level(finding),
+            "message": {"text": format!("{}: {}; {}", label(finding), message_with_overlays(finding), finding.fix_text())},
             "locations": locations.collect::<Vec<_>>(),
         })
     });

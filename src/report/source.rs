@@ -5,10 +5,11 @@ use std::fmt::Write as _;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use similar::TextDiff;
 
+use super::findings::urgency;
 use super::{compiler_style, counted};
 use crate::manifest::{Excerpt, Location, Set, Source};
 use crate::model::text::printable;
-use crate::model::{Action, Finding};
+use crate::model::{Finding, Severity};
 
 /// The excerpt stands between the `FILE:LINE:` line and the fix.
 pub fn with_excerpt(finding: &Finding, location: &Location) -> String {
@@ -16,7 +17,11 @@ pub fn with_excerpt(finding: &Finding, location: &Location) -> String {
     if let (Some(Excerpt { text: lines, first_line, marked }), Some(end)) =
         (location.excerpt(finding.subject.field), text.find('\n'))
     {
-        let level = if finding.action() == Action::Deny { Level::ERROR } else { Level::WARNING };
+        let level = match urgency(finding) {
+            Severity::Critical => Level::ERROR,
+            Severity::Warning => Level::WARNING,
+            Severity::Info => Level::INFO,
+        };
         let snippet =
             Snippet::source(lines).line_start(first_line).fold(false).annotation(AnnotationKind::Primary.span(marked));
         let excerpt = Renderer::styled().render(&[Group::with_level(level).element(snippet)]);

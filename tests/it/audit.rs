@@ -17,7 +17,7 @@ fn a_broken_service_is_reported_and_drawn() {
     plane.admin.patch("broken", &endpoints(&[]), &repointed).ok();
     let settled = plane.settle("broken");
     let run = |line: &str| {
-        let output = plane.shell("admin", line).ok().stdout;
+        let output = plane.shell("admin", line).run().stdout;
         slices_of(&settled, "web")
             .fold(output, |output, slice| output.replace(slice.name(), &format!("web-{}", slice.manager())))
     };
@@ -28,11 +28,11 @@ fn a_broken_service_is_reported_and_drawn() {
         "EndpointSlice web-controller: managed by the EndpointSlice controller, no longer updated, http/TCP 8080\n",
         "└── 192.0.2.11 gets no traffic: it is not ready\n",
         "Traffic to port http/TCP of the IPv4 cluster IP goes to 192.0.2.1:8080, 192.0.2.10:8080.\n",
-        "warn[orphaned-slice]",
+        "critical[orphaned-slice]",
     ] {
         assert!(tree.contains(line), "{tree}");
     }
-    plane.shell("admin", "sliceguard audit -n broken --fail-on warn").run().exits(1);
+    plane.shell("admin", "sliceguard audit -n broken").run().exits(1);
     assert!(
         plane
             .shell("admin", "sliceguard explain svc/absent -n broken")
@@ -99,7 +99,7 @@ fn a_healthy_cluster_of_several_pages_gets_no_finding_and_an_old_one_misses_its_
     assert_eq!(plane.shell("admin", "sliceguard audit -A").ok().stderr, "");
 
     plane.admin.create("", &idle_webhook("MutatingWebhookConfiguration", "healthy", "web7")).ok();
-    let audit = plane.shell("admin", "sliceguard audit -A -o json").ok().json();
+    let audit = plane.shell("admin", "sliceguard audit -A -o json").run().exits(1).json();
     assert_eq!(
         set(audit["findings"].items().iter().flat_map(|finding| [&finding["rule"], &finding["name"]])),
         ["unreachable-api-backend", "web7"]

@@ -35,13 +35,13 @@ fn check(before: &[Value], after: &[Value]) -> Output {
 fn each_format_points_at_the_line() {
     let removal = "check --before selector-removed/before.yaml selector-removed/after.yaml";
     let [text, json, github] =
-        ["text", "json", "github"].map(|format| in_examples(&format!("{removal} -o {format}")).ok().stdout);
+        ["text", "json", "github"].map(|format| in_examples(&format!("{removal} -o {format}")).run().exits(1).stdout);
     insta::assert_snapshot!([text, json, github].join("\n"));
-    let sarif = in_examples(&format!("{removal} -o sarif")).ok().json();
+    let sarif = in_examples(&format!("{removal} -o sarif")).run().exits(1).json();
     let result = &sarif["runs"][0]["results"][0];
     assert_eq!(
         (&sarif["version"], &result["ruleId"], &result["level"]),
-        (&json!("2.1.0"), &json!("orphaned-slice"), &json!("warning"))
+        (&json!("2.1.0"), &json!("orphaned-slice"), &json!("error"))
     );
     for rule in sarif["runs"][0]["tool"]["driver"]["rules"].items() {
         // GitHub requires all three, and cuts the first two.
@@ -62,10 +62,7 @@ fn a_set_is_judged_as_one_write_in_any_order() {
     let mut objects = [service(), endpoints(&[A]), slice(&[A]).with("ports: [{name: htp, port: 80}]")];
     for _ in 0..3 {
         objects.rotate_left(1);
-        assert_eq!(
-            rules(&check(&[], &objects).exits(0)),
-            ["endpoints-deprecated", "port-mismatch", "skip-mirror-required"]
-        );
+        assert_eq!(rules(&check(&[], &objects)), ["endpoints-deprecated", "port-mismatch", "skip-mirror-required"]);
     }
     let (mirrored, skipped) = ([service(), endpoints(&[A])], endpoints(&[A]).labelled(SKIP_MIRROR, "true"));
     assert_eq!(rules(&check(&mirrored, &[skipped.clone(), slice(&[A]), service()]).exits(0)), ["endpoints-deprecated"]);
@@ -110,7 +107,7 @@ fn a_bad_file_is_named_and_the_others_are_still_judged() {
     folder.write(".git/hidden.yaml", "{{");
     folder.write("notes.txt", "{{");
     let output = sliceguard().current_dir(folder.path()).args(["check", ".", "absent.yaml"]).run().exits(2);
-    assert!(output.stdout.starts_with("./b/good.YML:1: warn[endpoints-deprecated]"), "{output:?}");
+    assert!(output.stdout.starts_with("./b/good.YML:1: info[endpoints-deprecated]"), "{output:?}");
     let errors: Vec<_> = output.stderr.lines().map(|line| line.split(": error: ").next().unwrap()).collect();
     assert_eq!(errors, ["./a/bad.yaml:4", "absent.yaml"]);
     assert_eq!(sliceguard().current_dir(folder.path()).args(["convert", "b", "a"]).run().exits(2).stdout, "");
@@ -129,6 +126,27 @@ fn the_exit_code_follows_fail_on_and_the_configuration() {
 }
 
 #[test]
+fn by_default_only_an_outage_that_the_change_introduces_fails() {
+    let (working, broken) = ([service(), slice(&[A])], [service(), slice(&[A]).with("ports: [{name: htp, port: 80}]")]);
+    let folder = Folder::default();
+    folder.write("working.yaml", manifest(&working));
+    folder.write("broken.yaml", manifest(&broken));
+    folder.write("denied.yaml", manifest(&[endpoints(&[A]).labelled(SKIP_MIRROR, "yes")]));
+    for (arguments, code, says) in [
+        ("broken.yaml", 1, ": critical[port-mismatch]: "),
+        ("broken.yaml --before working.yaml", 1, "2 findings (2 critical) in"),
+        ("broken.yaml --before broken.yaml", 0, ": critical[port-mismatch] (not new): "),
+        ("broken.yaml --before broken.yaml --fail-on warn", 1, "critical["),
+        ("broken.yaml --fail-on deny -n shop", 0, "\n  namespace: shop\n"),
+        ("denied.yaml", 1, ": warning[skip-mirror-invalid] (would be denied): "),
+        ("denied.yaml", 1, "2 findings (1 warning, 1 info; 1 would be denied) in"),
+    ] {
+        let output = sliceguard().current_dir(folder.path()).arg("check").args(arguments.split(' ')).run().exits(code);
+        assert!(output.stdout.contains(says), "{arguments}: {output:?}");
+    }
+}
+
+#[test]
 fn colour_follows_the_terminal_and_no_color() {
     let line =
         format!("'{}' check '{}'", binary().display(), lab::repository().join("examples/endpoints.yaml").display());
@@ -138,7 +156,7 @@ fn colour_follows_the_terminal_and_no_color() {
         python.env("TERM", "xterm").env("NO_COLOR", no_color).env_remove("CLICOLOR").ok().stdout
     };
     assert!(on_terminal("").contains('\u{1b}'));
-    assert!(on_terminal("1").contains("warn[endpoints-deprecated]") && !on_terminal("1").contains('\u{1b}'));
+    assert!(on_terminal("1").contains("info[endpoints-deprecated]") && !on_terminal("1").contains('\u{1b}'));
     assert!(!in_examples("check endpoints.yaml").ok().stdout.contains('\u{1b}'));
 }
 
@@ -227,7 +245,7 @@ fn with_a_cluster_its_pods_count_unless_the_manifests_replace_them() {
     plane().namespace("checked-pods", "", &[pod(), selector_service()]);
     plane().settle("checked-pods");
     let found = |flags: &str, objects: &[Value]| {
-        let line = format!("sliceguard check - --cluster -n checked-pods -o json {flags}");
+        let line = format!("sliceguard check - --cluster -n checked-pods -o json --fail-on deny {flags}");
         rules(&plane().shell("admin", &line).feed(manifest(objects)).exits(0))
     };
     let (green, green_pod) = ("spec: {selector: {app: green}}", pod().labelled("app", "green"));

@@ -263,7 +263,7 @@ fn of_two_writers_who_race_neither_is_warned_and_audit_finds_the_result() {
     plane.admin.patch("race", &labelled, &labelled.to_string()).ok();
     plane.admin.delete("race", &slice(&[])).ok();
     plane.wait_until_serving("race", "web", &[]);
-    let audit = plane.shell("admin", "sliceguard audit -n race -o json").ok().json();
+    let audit = plane.shell("admin", "sliceguard audit -n race -o json").run().exits(1).json();
     assert_eq!(
         set(audit["findings"].items().iter().map(|finding| &finding["rule"])),
         ["endpoints-deprecated", "no-backends"]

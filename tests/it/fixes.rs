@@ -51,7 +51,10 @@ impl Trial {
     fn ends(&self, serving: &[&str], findings: &[&str]) {
         plane().wait_until_serving(&self.namespace, "web", serving);
         wait_for(&format!("the audit of {} to report {findings:?}", self.namespace), || {
-            let audit = plane().shell("admin", &format!("sliceguard audit -n {} -o json", self.namespace)).ok().json();
+            let audit = plane()
+                .shell("admin", &format!("sliceguard audit -n {} -o json --fail-on never", self.namespace))
+                .ok()
+                .json();
             set(audit["findings"].items().iter().map(|finding| &finding["rule"])) == findings
         });
     }

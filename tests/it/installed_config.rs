@@ -28,8 +28,7 @@ fn a_command_uses_the_configuration_of_the_one_installed_webhook() {
     install("sliceguard");
 
     plane.folder.write("web.json", format!("{}\n{}", service(), endpoints(&[A])));
-    let is_dead =
-        |flags: &str| run(&format!("sliceguard check web.json -o json {flags}")).exits(0).stdout.contains("critical");
+    let is_dead = |flags: &str| run(&format!("sliceguard check web.json {flags}")).stdout.contains("critical[");
     assert!(!is_dead("--cluster") && is_dead("--cluster --installed-config") && is_dead("--installed-config"));
     let rules = run("sliceguard explain --installed-config").exits(0).stdout;
     assert!(rules.lines().any(|line| line.split_whitespace().take(2).eq(["stale-owner", "off"])), "{rules}");

@@ -67,7 +67,7 @@ fn an_audit_puts_outages_first_names_writers_and_ends_with_totals() {
 
     let audit = |flags: &str| run(&format!("audit -A -l habit=totals {flags}"));
     let found = |flags: &str| {
-        let report = audit(&format!("{flags} -o json")).exits(0).json();
+        let report = audit(&format!("{flags} -o json --fail-on never")).exits(0).json();
         let findings = report["findings"].items().iter();
         findings.map(|it| format!("{} {}", it["rule"], it["writers"]).replace('"', "")).collect::<Vec<_>>()
     };

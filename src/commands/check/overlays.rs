@@ -10,7 +10,8 @@ use crate::model::{Action, Finding};
 pub fn merged(mut findings: Vec<(Finding, &Member)>) -> Vec<(Finding, &Location)> {
     findings.sort_by(|(a, at), (b, other)| {
         let key = (&a.place, &at.inclusion.overlay, a.identity(), &a.namespace);
-        key.cmp(&(&b.place, &other.inclusion.overlay, b.identity(), &b.namespace)).then(b.action().cmp(&a.action()))
+        let worse_first = (b.action(), b.is_new_outage()).cmp(&(a.action(), a.is_new_outage()));
+        key.cmp(&(&b.place, &other.inclusion.overlay, b.identity(), &b.namespace)).then(worse_first)
     });
     // A file that was not rendered is judged once for each environment or application that has it.
     findings.dedup_by(|(a, at), (b, other)| {
@@ -23,7 +24,7 @@ pub fn merged(mut findings: Vec<(Finding, &Member)>) -> Vec<(Finding, &Location)
     for (finding, member) in findings {
         // Overlays give an object other names and namespaces. Within one overlay, each copy of it counts.
         let same = (member.location.id(), member.written_name(), finding.rule, finding.object().kind, finding.severity);
-        let same = (same, finding.subject.ports.clone(), finding.action() == Action::Deny);
+        let same = (same, finding.subject.ports.clone(), finding.action() == Action::Deny, finding.is_new_outage());
         let repeat = *repeats
             .entry((same.clone(), &member.inclusion.overlay))
             .and_modify(|count| *count += 1)

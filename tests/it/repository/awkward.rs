@@ -15,7 +15,7 @@ fn a_folder_is_searched_once_however_many_links_lead_to_it() {
         }
     }
     let output = run(&repository, "check .").exits(0).stdout;
-    assert!(output.contains("7 findings (0 deny, 7 warn) in 8 objects") && !output.contains("/to-"), "{output}");
+    assert!(output.contains("7 findings (7 info) in 8 objects") && !output.contains("/to-"), "{output}");
 }
 
 #[test]

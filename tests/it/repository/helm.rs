@@ -20,8 +20,8 @@ fn a_piped_render_is_traced_to_its_templates() {
     let marks = annotate(&repository, &format!("{render}---\n{}", ENDPOINTS.replace("db", "other")));
     for mark in [
         "::error file=deploy/chart/templates/service.yaml,line=1,",
-        "::warning file=deploy/chart/templates/endpoints.yaml,line=2,",
-        "::warning file=<stdin>,",
+        "::notice file=deploy/chart/templates/endpoints.yaml,line=2,",
+        "::notice file=<stdin>,",
     ] {
         assert!(marks.contains(mark), "{marks}");
     }
@@ -32,5 +32,5 @@ fn a_piped_render_is_traced_to_its_templates() {
 fn annotations_name_files_from_the_working_directory() {
     let repository = folder(&[("deploy/db.yaml", ENDPOINTS)]);
     let output = run(&repository, &format!("check {} -o github", repository.join("deploy").display()));
-    assert!(output.exits(0).stdout.starts_with("::warning file=deploy/db.yaml,line=1,"));
+    assert!(output.exits(0).stdout.starts_with("::notice file=deploy/db.yaml,line=1,"));
 }

@@ -27,7 +27,7 @@ pub fn patch(target: &str, operation: &str) -> String {
 
 /// `FILE:LINE NAME OVERLAYS` for each finding.
 fn places(repository: &Folder, arguments: &str) -> Vec<String> {
-    let report = run(repository, &format!("check {arguments} -o json")).exits(0).json();
+    let report = run(repository, &format!("check {arguments} -o json --fail-on never")).exits(0).json();
     let place = |it: &serde_json::Value| format!("{}:{} {} {}", it["file"], it["line"], it["name"], it["overlays"]);
     report["findings"].as_array().unwrap().iter().map(|it| place(it).replace('"', "")).collect()
 }
