@@ -22,6 +22,7 @@ mod reader;
 mod rewrite;
 mod save;
 mod set;
+mod signals;
 mod source;
 mod syntax;
 mod triage;

@@ -8,6 +8,7 @@ mod patience;
 mod pods;
 mod rollout;
 mod traffic;
+mod write_fault;
 
 pub use self::denial::{admission_rules, denials};
 pub use self::forecast::forecast;
@@ -17,4 +18,5 @@ pub use self::patience::patience;
 pub use self::pods::backends_from_pods;
 pub use self::rollout::backends_after_rollout;
 pub use self::traffic::{forecast_traffic, traffic};
+pub use self::write_fault::write_fault;
 pub use crate::model::Remedy;

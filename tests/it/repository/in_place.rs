@@ -1,7 +1,10 @@
 //! `convert --in-place` and `--diff`: what is rewritten, and what is kept.
 
-use std::os::unix::fs::{MetadataExt as _, PermissionsExt as _, symlink};
+use std::os::unix::fs::{MetadataExt as _, PermissionsExt as _, chown, symlink};
+use std::os::unix::process::ExitStatusExt as _;
 use std::process::Command;
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
 
 use super::*;
 
@@ -43,42 +46,82 @@ fn in_place_changes_nothing_unless_it_can_change_everything() {
 }
 
 #[test]
-fn a_rewritten_file_is_still_the_same_file() {
+fn a_rewritten_file_keeps_its_owner_and_attributes() {
     let repository = folder(&[("a.yaml", ENDPOINTS)]);
-    fs::hard_link(repository.join("a.yaml"), repository.join("b.yaml")).unwrap();
-    let inode = || repository.join("a.yaml").metadata().unwrap().ino();
-    let before = inode();
+    let file = repository.join("a.yaml");
+    // Only root may give a file away, and not every file system has attributes.
+    let _ = (chown(&file, Some(1234), Some(5678)), xattr::set(&file, "user.team", b"data"));
+    let kept = || (file.metadata().map(|it| (it.uid(), it.gid())).unwrap(), xattr::get(&file, "user.team").ok());
+    let before = kept();
     run(&repository, "convert . -i").exits(0);
-    assert!(inode() == before && read(&repository, "b.yaml").contains("kind: EndpointSlice"));
+    assert!(kept() == before && read(&repository, "a.yaml").contains("kind: EndpointSlice"));
+}
+
+#[test]
+fn a_file_with_hard_links_or_two_conversions_is_refused() {
+    let repository = folder(&[("a.yaml", ENDPOINTS)]);
+    fs::hard_link(repository.join("a.yaml"), repository.join(".b.yaml")).unwrap();
+    assert!(run(&repository, "convert . -i").exits(2).stderr.contains("hard links, which would keep the old text"));
+    assert_eq!(read(&repository, "a.yaml"), ENDPOINTS);
 
     let repository =
         folder(&[("a/db.yaml", ENDPOINTS), ("b/kustomization.yaml", "resources: [db.yaml]\nnamePrefix: a-")]);
-    fs::hard_link(repository.join("a/db.yaml"), repository.join("b/db.yaml")).unwrap();
+    symlink("../a/db.yaml", repository.join("b/db.yaml")).unwrap();
     assert!(run(&repository, "convert . -i").exits(2).stderr.contains("the same file as ./a/db.yaml"));
     assert_eq!(read(&repository, "b/db.yaml"), ENDPOINTS);
 }
 
 #[test]
-fn a_write_that_fails_puts_the_other_files_back() {
+fn every_file_is_whole_after_a_fault_at_any_write() {
+    let names = ["a.yaml", "b.yaml", "c.yaml"];
+    let old = names.map(|name| joined(&[ENDPOINTS, SERVICE]).replace("db", &name[..1]));
+    let convert = |fault: &str| {
+        let repository = folder(&[0, 1, 2].map(|at| (names[at], &*old[at])));
+        let mut program = sliceguard();
+        program.current_dir(repository.path()).args(["convert", ".", "-i"]).env("SLICEGUARD_TEST_WRITE_FAULT", fault);
+        let status = program.output().unwrap().status;
+        (status, names.map(|name| read(&repository, name)), fs::read_dir(repository.path()).unwrap().count() - 3)
+    };
+    // Each file is created, written, given its mode and synced, and then each is renamed.
+    let (first_rename, writes) = (12, 15);
+    let (status, new, _) = convert(&format!("{writes}:full"));
+    assert!(status.success() && new != old);
+    for write in 0..writes {
+        let (status, texts, strays) = convert(&format!("{write}:full"));
+        assert_eq!((status.code(), &texts, strays), (Some(2), &old, 0), "{write}");
+        for signal in [SIGINT, SIGTERM, SIGHUP] {
+            let (status, texts, strays) = convert(&format!("{write}:{signal}"));
+            let want = if write < first_rename { &old } else { &new };
+            assert_eq!((status.signal(), &texts, strays), (Some(signal), want, 0), "{write}");
+        }
+        let (status, texts, _) = convert(&format!("{write}:{SIGKILL}"));
+        assert_eq!(status.signal(), Some(SIGKILL));
+        for (at, text) in texts.iter().enumerate() {
+            assert_eq!(text, if write > first_rename + at { &new[at] } else { &old[at] }, "{write}");
+        }
+    }
+}
+
+#[test]
+fn a_limit_on_the_size_of_files_changes_none() {
     let long = format!("# {}\n{}", "x".repeat(850), ENDPOINTS.replace("db", "long"));
     let repository = folder(&[("a.yaml", ENDPOINTS), ("b.yaml", &long)]);
     let mut limited = Command::new("bash");
     limited.current_dir(repository.path()).args(["-c", r#"ulimit -f 1; exec "$0" convert . -i"#]).arg(binary());
     assert!(limited.run().exits(2).stderr.starts_with("./b.yaml: error: cannot write it"));
     assert_eq!([read(&repository, "a.yaml"), read(&repository, "b.yaml")], [ENDPOINTS, &long]);
+    assert_eq!(fs::read_dir(repository.path()).unwrap().count(), 2);
 }
 
 #[test]
-fn an_interrupt_after_the_first_write_lets_the_others_finish() {
-    let (repository, names) = (Folder::default(), (1000..2500).map(|number| format!("{number}.yaml")));
+fn there_may_be_more_files_than_descriptors() {
+    let (repository, mut names) = (Folder::default(), (1000..2500).map(|number| format!("{number}.yaml")));
     for name in names.clone() {
         repository.write(&name, ENDPOINTS.replace("db", &format!("db-{}", &name[..4])));
     }
-    // Without job control, a shell has its background commands ignore SIGINT.
-    let script = r#"set -m; "$0" convert . -i 2> /dev/null &
-        until [[ $(< 1000.yaml) == *Slice* ]] || ! kill -0 $!; do :; done; kill -INT $!; wait"#;
-    Command::new("bash").current_dir(repository.path()).args(["-c", script]).arg(binary()).run();
-    assert!(names.into_iter().all(|name| read(&repository, &name).contains("kind: EndpointSlice")));
+    let script = r#"ulimit -n 1024; exec "$0" convert . -i"#;
+    Command::new("bash").current_dir(repository.path()).args(["-c", script]).arg(binary()).ok();
+    assert!(names.all(|name| read(&repository, &name).contains("kind: EndpointSlice")));
     assert_eq!(fs::read_dir(repository.path()).unwrap().count(), 1500);
 }
 
