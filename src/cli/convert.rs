@@ -82,6 +82,7 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     };
     let diffed = conversion.files.iter().filter(|file| args.diff && file.is_changed());
     let mut errors: Vec<_> = diffed.filter_map(|file| file.file.source.require_patchable().err()).collect();
+    errors.extend(set.rendered.iter().filter_map(|application| application.trial_error.get().cloned()));
     if args.in_place && errors.is_empty() {
         errors = manifest::save_all(&conversion.files)?;
     }

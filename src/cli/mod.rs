@@ -32,7 +32,7 @@ use crate::model::text::printable;
 #[command(args = global_flags(), after_help = "\
 As with kubectl, -n, --kubeconfig, --context, --as, --as-group and --request-timeout may also come before the command.
 
-Exit codes: 0 for fine, 1 for findings at or above --fail-on or for unfinished work, 2 for could not run.")]
+Exit codes: 0 for fine, 1 for findings that meet --fail-on or for unfinished work, 2 for could not run.")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -67,7 +67,7 @@ enum Command {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Exit {
     Fine = 0,
-    /// There are findings at or above `--fail-on`, or work is unfinished.
+    /// There are findings that meet `--fail-on`, or work is unfinished.
     Attention = 1,
     CouldNotRun = 2,
 }
@@ -81,6 +81,9 @@ impl Exit {
 /// Runs the command that the process's arguments name.
 #[must_use]
 pub fn run() -> ExitCode {
+    if let Some(failed) = crate::manifest::become_renderer() {
+        return failed;
+    }
     let mut command = Cli::command();
     if std::env::args_os()
         .next()

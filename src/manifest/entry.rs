@@ -94,7 +94,8 @@ impl<'a> Entry<'a> {
     pub fn invisible_key(&self) -> Option<Problem> {
         let fields = self.value.as_object()?;
         let key = fields.keys().find(|key| !key.is_ascii() && key.contains(triage::is_invisible))?;
-        let cause = format!("the key '{key}' has a no-break space or another invisible character");
+        // With such a space after a colon, the key takes in a value, so it is not quoted.
+        let cause = "a key has a no-break space or another invisible character".into();
         fields.keys().any(|key| key.contains("apiVersion")).then(|| self.problem_at(&[key], cause))
     }
 

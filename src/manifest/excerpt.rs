@@ -21,7 +21,7 @@ pub struct Location {
 
 #[derive(Debug)]
 pub struct Excerpt<'a> {
-    /// Whole lines, all of them of the one object.
+    /// Lines of the one object, without whatever else shares its first or last.
     pub text: &'a str,
     pub first_line: usize,
     /// The field in question, as bytes of `text`.
@@ -51,6 +51,10 @@ impl Location {
     pub fn excerpt(&self, field: Field) -> Option<Excerpt<'_>> {
         // A generated object has no lines.
         let source = Some(&self.file.source).filter(|_| self.span.start < self.span.end)?;
+        // The items of a list within a list have no places of their own, and any of them may be a Secret.
+        if source.slice(self.span).contains("items") && position::locate(source, self.span, &["items"]).1 {
+            return None;
+        }
         let (field, _) = position::locate(source, self.span, &path_of(field, self.kind));
         let text = source.text.as_bytes();
         let start_of_line = |at: usize| {
@@ -73,10 +77,14 @@ impl Location {
             start = (start > self.span.start).then(|| start_of_line(start - 1)).flatten().unwrap_or(start);
             end = (end + 1 < object_end).then(|| end_of_line(end + 1)).flatten().unwrap_or(end);
         }
+        if !text[start.min(self.span.start)..self.span.start].iter().all(|byte| b" \t-".contains(byte)) {
+            start = self.span.start;
+        }
+        let end = end.min(object_end).max(field.start);
         Some(Excerpt {
             text: source.text[start..end].trim_end_matches('\r'),
             first_line: field.line - line_breaks(&source.text[start..field.start]),
-            marked: field.start - start..marked_end - start,
+            marked: field.start - start..marked_end.min(end) - start,
         })
     }
 }

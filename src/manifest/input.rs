@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::kustomize::{
@@ -118,6 +118,7 @@ impl<'a> Places<'a> {
             relative: relative_to(&tree.folder, &self.base).into(),
             files: files.collect(),
             endpoints: Vec::new(),
+            trial_error: OnceLock::new(),
             tree,
             renderer,
         }
@@ -146,38 +147,51 @@ impl Included<'_> {
             }
             applications.push(self.places.application(tree, renderer, &self.library));
         }
-        let (wanted, others): (Vec<_>, Vec<_>) =
-            applications.into_iter().partition(|it| it.tree.obstacle().is_none() && self.library.matters(&it.tree));
+        let (wanted, others): (Vec<_>, Vec<_>) = applications
+            .into_iter()
+            .partition(|it| self.library.obstacle(&it.tree).is_none() && self.library.matters(&it.tree));
         let mut outcomes = Vec::new();
         in_parallel(&wanted, Application::render, |application, render| {
             outcomes.push(render.and_then(|render| self.add_render(application, &render, reader)));
         });
-        let mut causes = Vec::new();
+        let mut unrendered = Vec::new();
         for (application, outcome) in wanted.into_iter().zip(outcomes) {
             match outcome {
                 Ok(endpoints) => reader.set.rendered.push(Application { endpoints, ..application }),
-                Err(failure) => causes.push((application, Some(failure.to_string()))),
+                Err(failure) => {
+                    let (is_error, advice) = (!failure.is_in_repository(), failure.advice(&application.name));
+                    unrendered.push(Unrendered { application, cause: failure.to_string(), advice, is_error });
+                }
             }
         }
         for application in others {
-            let cause = application.tree.obstacle().map(|obstacle| match obstacle {
-                Obstacle::File(problem) => {
+            let Some(obstacle) = self.library.obstacle(&application.tree) else {
+                self.take_as_written(&application);
+                continue;
+            };
+            let is_error = matches!(obstacle, Obstacle::OverLimit(_));
+            let cause = match obstacle {
+                Obstacle::File(problem) | Obstacle::OverLimit(problem) => {
                     let file = shown_name(&from_here(&self.places.shown(Path::new(&*problem.file))));
-                    Problem { file, ..problem.clone() }.as_note()
+                    Problem { file, ..problem }.as_note()
                 }
                 Obstacle::Charts => "helmCharts have to be fetched; pipe in kustomize build --enable-helm".into(),
-            });
-            causes.push((application, cause));
+            };
+            unrendered.push(Unrendered { application, cause, advice: None, is_error });
         }
-        let mut names_by_cause = BTreeMap::<_, Vec<_>>::new();
-        for (application, cause) in causes {
-            self.take_as_written(&application);
-            if let Some(cause) = cause {
-                names_by_cause.entry(cause).or_default().push(application.name);
-                reader.set.unrendered.insert(application.relative);
+        unrendered.sort_by(|a, b| a.cause.cmp(&b.cause));
+        for alike in unrendered.chunk_by(|a, b| a.cause == b.cause) {
+            for Unrendered { application, .. } in alike {
+                self.take_as_written(application);
+                reader.set.unrendered.insert(Arc::clone(&application.relative));
+            }
+            let (first, message) = (&alike[0], alike[0].message(alike.len() - 1));
+            if first.is_error {
+                reader.set.errors.push(Problem::of_file(&self.places.shown(first.application.tree.file()), message));
+            } else {
+                reader.set.notes.push(message);
             }
         }
-        reader.set.notes.extend(names_by_cause.iter().map(|(cause, names)| unrendered_note(names, cause)));
     }
 
     /// Returns the Endpoints, as [`Application`] keeps them.
@@ -235,10 +249,21 @@ impl Included<'_> {
     }
 }
 
-fn unrendered_note(names: &[Arc<str>], cause: &str) -> String {
-    let subject = match names.len() - 1 {
-        0 => format!("kustomization {} was", printable(&names[0])),
-        more => format!("kustomization {} and {more} more were", printable(&names[0])),
-    };
-    format!("{subject} not rendered: {}", cut(printable(cause), 500))
+/// A kustomization that should have been rendered.
+struct Unrendered {
+    application: Application,
+    cause: String,
+    advice: Option<String>,
+    /// Otherwise the cause is the repository's own choice or mistake, and gets a note.
+    is_error: bool,
+}
+
+impl Unrendered {
+    /// `others` is how many more have the same cause.
+    fn message(&self, others: usize) -> String {
+        let name = printable(&self.application.name);
+        let subject = if others == 0 { format!("{name} was") } else { format!("{name} and {others} more were") };
+        let advice = self.advice.as_ref().map(|advice| format!("; {advice}")).unwrap_or_default();
+        format!("kustomization {subject} not rendered: {}{advice}", cut(printable(&self.cause), 500))
+    }
 }

@@ -41,7 +41,7 @@ use self::document::Document;
 pub use self::entry::Entry;
 pub use self::excerpt::{Excerpt, Location};
 pub use self::input::ReadOptions;
-pub use self::kustomize::{Application, Changes, in_parallel};
+pub use self::kustomize::{Application, Changes, become_renderer, in_parallel};
 pub use self::neighbours::Elsewhere;
 pub use self::paths::from_here;
 pub use self::reader::File;

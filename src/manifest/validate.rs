@@ -12,6 +12,8 @@ use crate::model::{Family, Kind, keys};
 /// A kind or an API version that is nearly one of ours. No other built-in kind is within two letters of them.
 pub fn near_miss(api_version: &str, kind: &str) -> Option<String> {
     if !kind.is_ascii() && Kind::MEMBERS.iter().any(|known| known.api_version() == api_version) {
+        // The lines after it may have run into it.
+        let kind = kind.split(' ').next().unwrap_or_default();
         return Some(format!("there is no '{kind}' in {api_version}; a kind has only ASCII letters and digits"));
     }
     let typed = kind.to_lowercase();

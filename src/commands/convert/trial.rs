@@ -41,7 +41,8 @@ fn trial<'a>(application: &Application, members: &[&'a Member]) -> Vec<(&'a Memb
     let rendered = match changes(application, members).map(|changes| application.render_with(&changes)) {
         Ok(Ok(Some(rendered))) => rendered,
         Ok(Err(failure)) => {
-            let reason = format!("kustomization {name} could not be rendered with their slices: {failure}");
+            let reason = format!("kustomization {name} could not be rendered with the slices: {failure}");
+            application.trial_error.get_or_init(|| members[0].location.problem(&reason));
             return members.iter().map(|member| (*member, reason.clone())).collect();
         }
         _ if members.len() == 1 => return vec![(members[0], uses)],

@@ -8,13 +8,15 @@ use std::os::unix::fs::symlink;
 #[cfg(windows)]
 use std::os::windows::fs::symlink_dir as symlink;
 use std::path::{Component, Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
-use super::render::{Failure, Render, Renderer, private_folder};
+use super::failure::Failure;
+use super::render::{Render, Renderer, private_folder};
 use super::tree::Tree;
-use crate::manifest::{File, Location};
+use crate::manifest::signals::SignalDelay;
+use crate::manifest::{File, Location, Problem};
 use crate::model::Text;
 
 /// The new text of files, by their real paths.
@@ -31,6 +33,8 @@ pub struct Application {
     /// The files of its objects, by their real paths.
     pub files: Vec<(PathBuf, Arc<File>)>,
     pub endpoints: Vec<RenderedEndpoints>,
+    /// Why this machine could not render a changed copy of it.
+    pub trial_error: OnceLock<Problem>,
 }
 
 #[derive(Debug)]
@@ -47,11 +51,12 @@ impl Application {
 
     /// Renders a temporary copy that has these changes. `None` if kustomize refuses that copy.
     pub fn render_with(&self, changes: &Changes<'_>) -> Result<Option<Vec<Value>>, Failure> {
-        let (_scratch, top) = private_folder()?;
+        let delay = SignalDelay::start()?;
+        let (_scratch, top) = private_folder(&delay)?;
         self.copy(&top, changes)?;
         match self.renderer.render(&under(&top, &self.tree.folder), self.tree.root().is_component) {
             Ok(render) => Ok(Some(render.objects()?.into_iter().map(|object| object.value).collect())),
-            Err(Failure::Build(..)) => Ok(None),
+            Err(failure) if failure.is_in_repository() => Ok(None),
             Err(failure) => Err(failure),
         }
     }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value};
 
 use crate::manifest::paths::{KUSTOMIZATION_NAMES, in_real_folder, normalised};
+use crate::manifest::yaml::AliasBudget;
 use crate::manifest::{Problem, Source};
 use crate::model::Text;
 
@@ -23,14 +24,18 @@ const HARMLESS: [&str; 9] = [
 /// Fields that cannot change which files a transformer loads.
 const SAFE_AROUND_PLUGINS: [&str; 6] =
     ["namespace", "nameprefix", "namesuffix", "labels", "commonlabels", "commonannotations"];
+/// For messages, the fields that name files and have a capital letter.
+const SPELLINGS: [&str; 4] = ["configMapGenerator", "secretGenerator", "patchesStrategicMerge", "patchesJson6902"];
 const MAX_PLUGIN_FOLDERS: usize = 100;
 
 /// Why kustomize must not be started.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Obstacle {
     File(Problem),
     /// It would have to run Helm, which fetches the charts.
     Charts,
+    /// kustomize expands aliases without a limit.
+    OverLimit(Problem),
 }
 
 #[derive(Debug, Default)]
@@ -53,6 +58,8 @@ pub struct Kustomization {
     pub links: Vec<(PathBuf, PathBuf)>,
     pub obstacle: Option<Obstacle>,
     folder: PathBuf,
+    /// The field that is being read.
+    field: String,
     plugin_folders: usize,
 }
 
@@ -70,6 +77,7 @@ impl Kustomization {
 
     fn add_field(&mut self, key: &str, value: &Value) {
         let folder = self.folder.clone();
+        self.field = SPELLINGS.into_iter().find(|it| it.eq_ignore_ascii_case(key)).unwrap_or(key).into();
         match key {
             "kind" => self.is_component = value == "Component",
             "namespace" => self.namespace = value.as_str().filter(|name| !name.is_empty()).map(Text::from),
@@ -93,7 +101,11 @@ impl Kustomization {
             }
             "crds" | "configurations" | "openapi" | "configmapgenerator" | "secretgenerator" => self.add_parts(value),
             "patches" | "patchesstrategicmerge" | "patchesjson6902" | "replacements" => {
-                self.add_parts(value);
+                if key == "patchesstrategicmerge" {
+                    self.add_merge_patches(value);
+                } else {
+                    self.add_parts(value);
+                }
                 self.transforms |= !is_empty(value);
             }
             _ => self.transforms |= !HARMLESS.contains(&key) && !is_empty(value),
@@ -103,12 +115,14 @@ impl Kustomization {
     /// Takes paths, or the settings of patches, generators and transformers, which have paths in them.
     fn add_parts(&mut self, value: &Value) {
         for item in items(value) {
-            if let Some(text) = item.as_str().filter(|text| !is_inline(text)) {
+            if let Some(text) = item.as_str() {
                 self.add_part(text);
             }
             for (key, value) in fields(item) {
                 match &*key {
-                    "path" | "paths" | "targetfilepath" | "env" | "envs" | "replacements" => self.add_parts(value),
+                    "patch" | "patches" | "jsonop" => texts(value).for_each(|text| self.weigh_inline(text)),
+                    "paths" => self.add_merge_patches(value),
+                    "path" | "targetfilepath" | "env" | "envs" | "replacements" => self.add_parts(value),
                     "files" => {
                         texts(value).for_each(|it| self.add_part(it.split_once('=').map_or(it, |(_, path)| path)));
                     }
@@ -119,27 +133,56 @@ impl Kustomization {
     }
 
     fn add_part(&mut self, text: &str) {
-        let found = self.locate(&self.folder.clone(), text);
-        self.parts.extend(found.filter(|path| path.is_file()));
+        let found = (!text.is_empty()).then(|| self.locate(&self.folder.clone(), text)).flatten();
+        if let Some(path) = found.filter(|path| path.is_file()) {
+            // The files of a ConfigMap or a Secret are data, which kustomize does not parse.
+            if let Some(Ok(source)) = (!self.field.ends_with("Generator")).then(|| Source::read(&path)) {
+                self.weigh(&source);
+            }
+            self.parts.push(path);
+        }
+    }
+
+    /// Each is a path or the patch itself.
+    fn add_merge_patches(&mut self, value: &Value) {
+        for text in texts(value) {
+            self.weigh_inline(text);
+            if !is_inline(text) || self.folder.join(text).is_file() {
+                self.add_part(text);
+            }
+        }
+    }
+
+    fn weigh_inline(&mut self, text: &str) {
+        self.weigh(&Source::decode(&self.file, text.as_bytes()));
+    }
+
+    /// Any other fault of a patch is for kustomize to find.
+    fn weigh(&mut self, source: &Source) {
+        if let Some(Err(obstacle @ Obstacle::OverLimit(_))) = source.text.contains('*').then(|| objects_in(source)) {
+            self.obstacle = Some(obstacle);
+        }
     }
 
     /// The settings of a transformer or generator are inline, in a file, or the resources of another kustomization.
     fn add_plugin(&mut self, from: &Path, text: &str) {
-        let settings = if is_inline(text) {
-            Source::decode(&self.file, text.as_bytes()).values()
-        } else {
-            match self.locate(from, text) {
-                None => return,
-                Some(path) if path.is_dir() => return self.add_plugin_folder(&path),
-                Some(path) => {
-                    self.parts.push(path.clone());
-                    Source::read(&path).and_then(|source| source.values())
-                }
+        self.weigh_inline(text);
+        if is_inline(text) {
+            let settings = self.parse(Ok(Source::decode(&self.file, text.as_bytes())));
+            self.add_parts(&settings.into());
+            // kustomize takes it for a path after all if it finds fault with it.
+            if text.is_empty() || !from.join(text).exists() {
+                return;
             }
-        };
-        match settings {
-            Ok(settings) => self.add_parts(&settings.into()),
-            Err(problem) => self.refuse(problem),
+        }
+        match self.locate(from, text) {
+            None => {}
+            Some(path) if path.is_dir() => self.add_plugin_folder(&path),
+            Some(path) => {
+                let settings = self.parse(Source::read(&path));
+                self.parts.push(path);
+                self.add_parts(&settings.into());
+            }
         }
     }
 
@@ -153,9 +196,9 @@ impl Kustomization {
             match &*key {
                 "resources" | "bases" => texts(value).for_each(|text| self.add_plugin(folder, text)),
                 key if HARMLESS.contains(&key) || SAFE_AROUND_PLUGINS.contains(&key) => {}
-                key => self.refuse(Problem::of_file(
+                _ => self.refuse(Problem::of_file(
                     folder,
-                    format_args!("it builds transformers with {key}, which could make them fetch a file"),
+                    "it may change the settings of transformers, which could make them fetch a file",
                 )),
             }
         }
@@ -163,8 +206,12 @@ impl Kustomization {
 
     fn settings(&mut self, folder: &Path) -> Value {
         let file = file_in(folder).ok_or_else(|| Problem::of_file(folder, "this folder has no kustomization"));
-        let values = file.and_then(|file| Source::read(&file)?.values());
-        values.map_err(|problem| self.refuse(problem)).into_iter().flatten().next().unwrap_or_default()
+        self.parse(file.and_then(|file| Source::read(&file))).into_iter().next().unwrap_or_default()
+    }
+
+    fn parse(&mut self, source: Result<Source, Problem>) -> Vec<Value> {
+        let values = source.map_err(Obstacle::File).and_then(|source| objects_in(&source));
+        values.map_err(|obstacle| self.obstacle.get_or_insert(obstacle)).unwrap_or_default()
     }
 
     /// Only what is there on disk is certainly local.
@@ -179,11 +226,23 @@ impl Kustomization {
             Err(_) => (None, "does not exist"),
         };
         match &real {
-            None => self.refuse(Problem::of_file(&self.file, format_args!("{text} {fault}"))),
+            None => self.refuse(Problem::of_file(&self.file, format_args!("{} {fault}", self.describe(text)))),
             Some(real) if *real != written => self.links.push((written, real.clone())),
             Some(_) => {}
         }
         real
+    }
+
+    /// A URL may hold a token, a broken patch a Secret, and a generator's list of files a literal that is misplaced.
+    fn describe(&self, entry: &str) -> String {
+        let is_plain = entry.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"./-_".contains(&byte));
+        let is_safe = is_plain && !self.may_generate();
+        if is_safe { entry.into() } else { format!("an entry of {}", self.field) }
+    }
+
+    /// Inline settings under any of the three plugin fields may be those of a generator.
+    fn may_generate(&self) -> bool {
+        ["Generator", "generators", "transformers", "validators"].iter().any(|end| self.field.ends_with(end))
     }
 
     fn refuse(&mut self, problem: Problem) {
@@ -201,9 +260,30 @@ fn is_remote(text: &str) -> bool {
     first.contains([':', '@']) || first.eq_ignore_ascii_case("github.com")
 }
 
-/// Whether it is YAML or JSON, where a path could be.
+/// Whether it is YAML or JSON, in a field that takes either that or a path.
+///
+/// An address can be a YAML map too, as `http://host/a?b:` is. But it starts with a letter, and its first word is more
+/// than a plain key.
 fn is_inline(text: &str) -> bool {
-    Source::decode(Path::new(""), text.as_bytes()).values().is_ok_and(|values| values.iter().all(Value::is_object))
+    let word = text.split_whitespace().next().unwrap_or_default().trim_end_matches(':');
+    let may_be_address = word.starts_with(char::is_alphabetic) && !word.chars().all(char::is_alphanumeric);
+    let values = || Source::decode(Path::new(""), text.as_bytes()).values();
+    !may_be_address && values().is_ok_and(|values| values.iter().all(Value::is_object))
+}
+
+/// Unlike [`Source::values`], it drops no field, since any of them may name a file.
+fn objects_in(source: &Source) -> Result<Vec<Value>, Obstacle> {
+    let (mut values, mut budget) = (Vec::new(), AliasBudget::default());
+    for document in source.documents() {
+        let dropped = document.read_whole(&mut budget, &mut |entry| values.push(entry.value)).map_err(|error| {
+            let obstacle = if error.is_over_limit { Obstacle::OverLimit } else { Obstacle::File };
+            obstacle(source.problem(error.line, error.cause))
+        })?;
+        if !dropped.is_empty() {
+            return Err(Obstacle::File(source.problem(document.span.line, "this has both items and other settings")));
+        }
+    }
+    Ok(values)
 }
 
 /// Go matches a field's name without regard to case, and takes `ſ` for `s`.

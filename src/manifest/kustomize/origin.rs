@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::kustomization::Obstacle;
 use super::render::Rendered;
 use super::tree::Tree;
 use crate::manifest::paths::in_real_folder;
 use crate::manifest::syntax::Span;
 use crate::manifest::yaml::AliasBudget;
-use crate::manifest::{Entry, File};
+use crate::manifest::{Entry, File, Problem};
 use crate::model::Text;
 
 /// An object as its file has it.
@@ -27,6 +28,7 @@ struct Shelf {
     file: Arc<File>,
     objects: Vec<Origin>,
     matters: bool,
+    over_limit: Option<Problem>,
 }
 
 /// Each file is read once, however many overlays include it.
@@ -42,6 +44,7 @@ impl Library {
     pub fn add(&mut self, real: &Path, file: File, matters: impl Fn(&Entry<'_>) -> bool) {
         let file = Arc::new(file);
         let (mut objects, mut any_matters, mut budget) = (Vec::new(), false, AliasBudget::default());
+        let mut over_limit = None;
         for document in file.source.documents() {
             let outcome = document.read(&mut budget, &mut |entry| {
                 any_matters |= matters(&entry);
@@ -50,16 +53,23 @@ impl Library {
                 objects.push(Origin { file: Arc::clone(&file), span: entry.span, kind, name, namespace });
             });
             any_matters |= outcome.is_err() && document.seems_ours();
-            if outcome.is_err_and(|error| error.is_over_limit) {
+            if let Some(error) = outcome.err().filter(|error| error.is_over_limit) {
+                over_limit = Some(file.source.problem(error.line, error.cause));
                 break;
             }
         }
-        self.0.insert(real.into(), Shelf { file, objects, matters: any_matters });
+        self.0.insert(real.into(), Shelf { file, objects, matters: any_matters, over_limit });
     }
 
     /// Whether the tree may have an object that a rule reads.
     pub fn matters(&self, tree: &Tree) -> bool {
         tree.generates() || tree.resources().any(|(file, _)| self.0.get(file).is_none_or(|shelf| shelf.matters))
+    }
+
+    /// Why the tree must not be rendered, if that is so.
+    pub fn obstacle(&self, tree: &Tree) -> Option<Obstacle> {
+        let over_limit = tree.resources().find_map(|(file, _)| self.0.get(file)?.over_limit.clone());
+        over_limit.map(Obstacle::OverLimit).or_else(|| tree.kustomizations().find_map(|it| it.obstacle.clone()))
     }
 
     /// For each object of a render. kustomize names the file, and keeps the order of the objects in it.

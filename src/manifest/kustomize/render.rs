@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::sync_channel;
 use std::thread;
@@ -13,25 +13,16 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use wait_timeout::ChildExt as _;
 
+use super::failure::{Failure, Program};
+use super::sandbox;
 use crate::manifest::Source;
 use crate::manifest::paths::{normalised, relative_to};
+use crate::manifest::signals::SignalDelay;
 
-const PROGRAMS: [(&str, &str); 2] = [("kustomize", "build"), ("kubectl", "kustomize")];
+const PROGRAMS: [Program; 2] =
+    [Program { name: "kustomize", verb: "build" }, Program { name: "kubectl", verb: "kustomize" }];
 const ORIGIN: &str = "config.kubernetes.io/origin";
-
-#[derive(Debug, thiserror::Error)]
-pub enum Failure {
-    #[error("neither kustomize nor kubectl is on PATH")]
-    NoProgram,
-    #[error("{0} took more than {limit}; --render-timeout gives it longer", limit = humantime::format_duration(*.1))]
-    TimedOut(&'static str, Duration),
-    #[error("{0} failed: {1}")]
-    Build(&'static str, String),
-    #[error("kustomize cannot be run: {0}")]
-    Io(#[from] io::Error),
-}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Renderer {
@@ -41,7 +32,7 @@ pub struct Renderer {
 /// What kustomize printed.
 #[derive(Debug)]
 pub struct Render {
-    program: &'static str,
+    program: Program,
     output: Source,
     /// The folder that the paths of origins start from.
     start: PathBuf,
@@ -61,7 +52,8 @@ impl Renderer {
     /// kustomize says where each object came from only if a kustomization asks it to. So that the user's files stay as
     /// they are, it is run on a temporary one that includes theirs.
     pub(super) fn render(self, folder: &Path, is_component: bool) -> Result<Render, Failure> {
-        let (_scratch, start) = private_folder()?;
+        let delay = SignalDelay::start()?;
+        let (_scratch, start) = private_folder(&delay)?;
         if start.starts_with(folder) {
             // kustomize would take that for a circle.
             return Err(
@@ -75,38 +67,29 @@ impl Renderer {
         });
         fs::write(start.join("kustomization.yaml"), wrapper.to_string())?;
         let (output, errors) = (start.join("output"), start.join("errors"));
-        for (program, verb) in PROGRAMS {
-            let mut command = Command::new(program);
-            command.arg(verb).arg(&start).stdin(Stdio::null());
+        for program in PROGRAMS {
+            let mut command = sandbox::command(program.name)?;
+            command.arg(program.verb).arg(&start).stdin(Stdio::null());
             command.stdout(File::create(&output)?).stderr(File::create(&errors)?);
-            // A kuberc can turn on plugins and Helm by default. Git is a second guard against a remote base.
-            command.env("KUBERC", "off").env("GIT_ALLOW_PROTOCOL", "none");
             // Google's kubectl asks the current cluster for its version before any command.
             command.env("KUBECONFIG", start.join("no-cluster"));
-            // With fewer garbage collections, it takes a quarter less time and up to twice the memory.
-            command.env("GOGC", std::env::var_os("GOGC").unwrap_or_else(|| "400".into()));
-            let mut child = match command.spawn() {
+            let status = match sandbox::run(&mut command, self.timeout, &delay) {
                 Err(error) if error.kind() == ErrorKind::NotFound => continue,
-                child => child?,
-            };
-            let Some(status) = child.wait_timeout(self.timeout)? else {
-                child.kill()?;
-                child.wait()?;
-                return Err(Failure::TimedOut(program, self.timeout));
+                status => status?.ok_or(Failure::TimedOut(program, self.timeout))?,
             };
             if !status.success() {
-                let cause = cause_in(&String::from_utf8_lossy(&fs::read(&errors)?));
-                return Err(Failure::Build(program, if cause.is_empty() { status.to_string() } else { cause }));
+                return Err(Failure::of_exit(program, status, &String::from_utf8_lossy(&fs::read(&errors)?)));
             }
-            let output = Source::read(&output).map_err(|problem| Failure::Build(program, problem.cause))?;
+            let output = Source::read(&output).map_err(|problem| Failure::Broken(program, problem.cause))?;
             return Ok(Render { program, output, start });
         }
         Err(Failure::NoProgram)
     }
 }
 
-/// A temporary folder and its real path. Secrets are among what is put there.
-pub(super) fn private_folder() -> io::Result<(TempDir, PathBuf)> {
+/// A temporary folder and its real path. Secrets are among what is put there, so a signal has to wait until it is gone.
+pub(super) fn private_folder(delay: &SignalDelay) -> io::Result<(TempDir, PathBuf)> {
+    delay.check()?;
     let folder = tempfile::Builder::new().prefix("sliceguard-").tempdir()?;
     #[cfg(unix)]
     fs::set_permissions(folder.path(), std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
@@ -114,26 +97,10 @@ pub(super) fn private_folder() -> io::Result<(TempDir, PathBuf)> {
     Ok((folder, real))
 }
 
-/// The last link of kustomize's chain of causes, without its warnings.
-fn cause_in(errors: &str) -> String {
-    const LINKS: [&str; 4] =
-        ["accumulation of path '", "accumulation of component '", "make target for path '", "merging from path '"];
-    let lines = errors.lines().filter(|line| !line.starts_with("# Warning"));
-    let text = lines.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ");
-    let last = LINKS.iter().filter_map(|link| text.rfind(link)).max();
-    let cause = last.and_then(|start| text[start..].split_once("': ")).map_or(&*text, |(_, cause)| cause);
-    // It quotes the cause again at each link, and repeats the whole of a transformer's settings, secrets included.
-    let cause = cause.trim_start_matches("Error: ").trim_start_matches("error: ").replace(['\\', '"'], "");
-    match cause.split_once(" with config: `").and_then(|(head, rest)| Some((head, rest.rsplit_once('`')?.1))) {
-        Some((head, tail)) => [head, tail].concat(),
-        None => cause,
-    }
-}
-
 impl Render {
     /// In the order in which they are included, and without the annotation that we asked for.
     pub fn objects(&self) -> Result<Vec<Rendered>, Failure> {
-        let unreadable = |cause| Failure::Build(self.program, format!("its output cannot be read: {cause}"));
+        let unreadable = |cause| Failure::Broken(self.program, format!("its output cannot be read: {cause}"));
         let values = self.output.values().map_err(|problem| unreadable(problem.cause))?;
         if values.iter().any(|value| !value["kind"].is_string()) {
             return Err(unreadable("an object has no kind".into()));

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::kustomization::{Kustomization, Obstacle};
+use super::kustomization::Kustomization;
 use crate::model::Text;
 
 /// What the kustomizations above a file say of it.
@@ -41,10 +41,6 @@ impl Tree {
         let all = self.layers.iter().flat_map(|(it, context)| it.resources.iter().map(move |file| (&**file, context)));
         let mut seen = HashSet::new();
         all.filter(move |resource| seen.insert(*resource))
-    }
-
-    pub fn obstacle(&self) -> Option<&Obstacle> {
-        self.kustomizations().find_map(|it| it.obstacle.as_ref())
     }
 
     pub fn generates(&self) -> bool {

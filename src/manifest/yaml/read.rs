@@ -116,7 +116,7 @@ impl<'text> Builder<'text, '_> {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 let bytes = span.byte_range().unwrap_or_default();
                 if let Some(name) = self.masked.alias_at(&bytes) {
-                    let anchor = self.names.get(name).ok_or_else(|| no_anchor(name, line))?;
+                    let anchor = self.names.get(name).ok_or_else(|| no_anchor(line))?;
                     return self.alias(*anchor, depth, line);
                 }
                 let value = self.masked.unmask(value, &bytes);
@@ -134,7 +134,7 @@ impl<'text> Builder<'text, '_> {
             Event::SequenceStart { anchor_id, .. } => (self.sequence(depth)?, anchor_id),
             Event::MappingStart { anchor_id, .. } => (self.mapping(depth)?, anchor_id),
             Event::Alias { anchor_id, .. } => return self.alias(anchor_id, depth, line),
-            Event::UnresolvedAlias { name, .. } => return Err(no_anchor(&name, line)),
+            Event::UnresolvedAlias { .. } => return Err(no_anchor(line)),
             _ => return Err(SyntaxError::new(line, "a value is missing")),
         };
         if anchor != 0 {
@@ -200,8 +200,12 @@ impl<'text> Builder<'text, '_> {
                 _ => return Err(SyntaxError::new(line, "a key has to be text or a number")),
             };
             // Two manifests that are joined with no separator parse as one, and the first is lost.
-            if depth == 0 && key == "kind" && std::mem::replace(&mut has_kind, true) {
-                return Err(SyntaxError::new(line, "a second kind in one document; is a `---` missing?"));
+            if depth == self.object_depth && key == "kind" && std::mem::replace(&mut has_kind, true) {
+                let (place, separator) = if depth == 0 { ("document", "---") } else { ("item", "-") };
+                return Err(SyntaxError::new(
+                    line,
+                    format!("a second kind in one {place}; is a `{separator}` missing?"),
+                ));
             }
             let is_essential = depth == self.object_depth && ESSENTIAL_FIELDS.contains(&key.as_str());
             let room = is_essential.then(|| std::mem::replace(&mut self.room, usize::MAX));
@@ -222,8 +226,9 @@ impl<'text> Builder<'text, '_> {
     }
 }
 
-fn no_anchor(name: &str, line: usize) -> SyntaxError {
-    SyntaxError::new(line, format!("this document has no anchor &{name} before *{name}"))
+/// The alias is not named, since it may be a password that starts with `*`.
+fn no_anchor(line: usize) -> SyntaxError {
+    SyntaxError::new(line, "this alias has no anchor before it; if it is meant as text, put it in quotes")
 }
 
 /// In a list of maps, the earlier win.

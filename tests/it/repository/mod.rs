@@ -5,6 +5,8 @@ mod helm;
 mod in_place;
 mod kustomize;
 mod renderer;
+mod sandbox;
+mod secrets;
 
 use std::fs;
 use std::path::PathBuf;
@@ -68,7 +70,7 @@ fn other_files_are_passed_over_unless_they_are_named() {
     ];
     let repository = folder(&[&others[..], &[("chart/Chart.yaml", "name: a"), ("db.yaml", ENDPOINTS)]].concat());
     let output = run(&repository, "check .").exits(0);
-    assert!(output.stdout.starts_with("./db.yaml:1: warn[endpoints-deprecated]"), "{output:?}");
+    assert!(output.stdout.starts_with("./db.yaml:1: info[endpoints-deprecated]"), "{output:?}");
     assert!(
         output.stderr.lines().count() == 1 && output.stderr.contains("a.yaml and 1 more are unrendered"),
         "{output:?}"
@@ -124,7 +126,7 @@ fn a_variable_is_an_unknown_value() {
     let change = folder(&[("old.yaml", &joined(&[SERVICE, &address]))]);
     change.write("new.yaml", joined(&[&selecting(), &address]));
     let said = run(&change, "check new.yaml --before old.yaml").stdout;
-    assert!(said.lines().any(|line| line.contains("warn[") && line.contains("${NAS}")), "{said}");
+    assert!(said.lines().any(|line| line.contains("]: ") && line.contains("${NAS}")), "{said}");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use super::kustomize::{application, patch};
 use super::*;
 
 /// Puts a script in the place of kustomize. It is in a hidden folder, which `run_with` makes the whole PATH.
-fn stand_in(repository: &Folder, script: &str) {
+pub fn stand_in(repository: &Folder, script: &str) {
     // A shell writes it: another test's fork could inherit a file that this process holds open, and keep it from running.
     let mut shell = std::process::Command::new("sh");
     shell.current_dir(repository.path()).args(["-c", "mkdir .bin && cat > .bin/kustomize"]);
@@ -14,7 +14,7 @@ fn stand_in(repository: &Folder, script: &str) {
     fs::set_permissions(repository.path().join(".bin/kustomize"), fs::Permissions::from_mode(0o755)).unwrap();
 }
 
-fn run_with(repository: &Folder, arguments: &str) -> Output {
+pub fn run_with(repository: &Folder, arguments: &str) -> Output {
     let path = repository.path().join(".bin");
     sliceguard().current_dir(repository.path()).env("PATH", path).args(arguments.split(' ')).run()
 }
@@ -41,21 +41,29 @@ fn with_no_renderer_files_are_judged_as_written_unless_they_are_transformed() {
     repository.write("a/db.yaml", mismatched());
     for (settings, is_compared) in [("", true), ("namespace: a\npatches: []", true), ("namePrefix: a-", false)] {
         repository.write("a/kustomization.yaml", format!("resources: [db.yaml]\n{settings}"));
-        let output = run_with(&repository, "check .").exits(0);
+        let output = run_with(&repository, "check .").exits(2);
         assert_eq!(
             output.stderr,
-            "note: kustomization a and 1 more were not rendered: neither kustomize nor kubectl is on PATH\n"
+            "./a/kustomization.yaml: error: kustomization a and 1 more were not rendered: neither kustomize nor kubectl is on PATH\n"
         );
-        assert!(output.stdout.contains("in 3 objects; 2 kustomizations were not rendered."), "{output:?}");
-        assert!(output.stdout.contains("./a/db.yaml:7: warn[endpoints-deprecated]"), "{output:?}");
+        assert!(output.stdout.contains("; 2 kustomizations were not rendered."), "{output:?}");
+        assert!(output.stdout.contains("./a/db.yaml:7: info[endpoints-deprecated]"), "{output:?}");
         assert_eq!(output.stdout.contains("port-mismatch"), is_compared, "{settings}");
-        assert_eq!(run_with(&repository, "convert a").exits(0).stdout.contains("EndpointSlice"), is_compared);
+        assert_eq!(run_with(&repository, "convert a").exits(2).stdout, "");
+    }
+    for settings in ["bases: [github.com/a/b]", "helmCharts: [{name: a}]"] {
+        assert!(run_with(&application(settings, ENDPOINTS, ""), "check .").exits(0).stderr.starts_with("note: "));
     }
 }
 
 #[test]
 fn kustomize_is_not_started_on_anything_remote() {
-    let url = "https://git.invalid/a.yaml";
+    for url in ["https://git.invalid/a.yaml", "http://git.invalid/a.yaml?v:", "http://git.invalid/a#b: {kind: C}"] {
+        is_never_started_on(url);
+    }
+}
+
+fn is_never_started_on(url: &str) {
     let transformer = format!("{{apiVersion: builtin, kind: PatchTransformer, metadata: {{name: a}}, path: '{url}'}}");
     for settings in [
         "bases: ['git@git.invalid:a/b']",
@@ -72,7 +80,10 @@ fn kustomize_is_not_started_on_anything_remote() {
         "replacements: [{path: 'URL'}]",
         "configMapGenerator: [{name: a, files: ['a=URL']}]",
         "secretGenerator: [{name: a, envs: ['URL']}]",
+        "secretGenerator: [{name: a, env: 'URL'}]",
         "generators: ['URL']",
+        "transformers: ['URL']",
+        "transformers: ['a: b']",
         "transformers: [extra.yaml]",
         "transformers: [plugins]",
         &format!("validators: [\"{transformer}\"]"),
@@ -82,6 +93,7 @@ fn kustomize_is_not_started_on_anything_remote() {
         repository.write("inner/kustomization.yaml", format!("resources: ['{url}']"));
         repository.write("plugins/kustomization.yaml", "resources: [a.yaml]");
         repository.write("plugins/a.yaml", &transformer);
+        repository.write("a: b", &transformer);
         stand_in(&repository, ": > started");
         let output = run_with(&repository, "check kustomization.yaml").exits(0);
         assert!(output.stderr.lines().count() == 1 && output.stderr.contains("is remote"), "{settings} {output:?}");
@@ -116,12 +128,16 @@ fn a_build_that_fails_gets_one_note_with_the_cause() {
     let plugin = "apiVersion: a.example.com/v1\nkind: A\nmetadata:\n  name: a\n  annotations:\n    \
                   config.kubernetes.io/function: 'exec: {path: ./.bin/kustomize}'";
     for (settings, cause) in [
-        (absent, "kustomize failed: no resource matches strategic merge patch"),
-        ("patches: [{patch: 'a: b'}]", "PatchTransformer: unable to parse"),
-        ("bases: [.]", "cycle detected"),
+        (
+            absent,
+            "kustomize failed: a patch matches no object; for its own message, which may hold secrets, run: kustomize build .",
+        ),
+        ("patches: [{patch: 'a: b'}]", "a patch cannot be parsed"),
+        ("bases: [.]", "include each other"),
         ("bases: [absent]", "kustomization.yaml: absent does not exist"),
         ("helmCharts: [{name: a}]", "--enable-helm"),
-        ("generators: [extra.yaml]", "plugins disabled"),
+        ("generators: [extra.yaml]", "it needs a plugin"),
+        ("transformers: ['{kind: A, path: a, items: [{apiVersion: v1, kind: B}]}']", "both items and other settings"),
     ] {
         let repository = application(settings, ENDPOINTS, plugin);
         stand_in(&repository, ": > started");
@@ -136,8 +152,26 @@ fn a_build_that_fails_gets_one_note_with_the_cause() {
 fn a_render_that_hangs_is_ended() {
     let repository = application("", ENDPOINTS, "");
     stand_in(&repository, "exec /bin/sleep 600");
-    let output = run_with(&repository, "check . --render-timeout 100ms").exits(0);
+    let output = run_with(&repository, "check . --render-timeout 100ms").exits(2);
     assert!(output.stderr.contains("kustomize took more than 100ms") && output.stdout.contains("1 finding "));
+}
+
+#[test]
+fn a_renderer_that_does_not_work_here_is_an_error() {
+    for (script, cause) in [
+        ("kill -KILL $$", "SIGKILL"),
+        ("echo 'No version is set' >&2; exit 1", "exit status: 1"),
+        (r#"echo 'Error: json: unknown field "sortOptions"' >&2; exit 1"#, "older than kustomize 5"),
+        ("echo '{'", "its output cannot be read"),
+    ] {
+        let repository = application("", ENDPOINTS, "");
+        stand_in(&repository, script);
+        assert!(run_with(&repository, "check .").exits(2).stderr.contains(cause), "{script}");
+    }
+    let (repository, kustomize) = (application("", ENDPOINTS, ""), lab::tool("kustomize", "kustomize"));
+    stand_in(&repository, &format!("[ -e ran ] && exit 3; : > ran; exec '{}' \"$@\"", kustomize.display()));
+    assert!(run_with(&repository, "convert . -i").exits(2).stderr.contains("could not be rendered with the slices"));
+    assert_eq!(read(&repository, "db.yaml"), ENDPOINTS);
 }
 
 #[test]
