@@ -105,7 +105,13 @@ fn plans<'a>(set: &'a Set, options: &Options<'_>) -> HashMap<*const File, Replac
                 let user = set.gluster_user(&member.group).or_else(|| set.gluster_user(member.written_name()))?;
                 Some(format!("{user} has a Gluster volume, which finds its servers through them"))
             };
-            let need = needs.get(&member.group).or_else(elsewhere).cloned().or_else(gluster);
+            let unread = || {
+                let (kind, file) = set.unread_reader.as_ref().filter(|_| !options.ignores_possible_readers)?;
+                Some(format!(
+                    "a {kind} in {file} cannot be read, and may need them; if it does not, give --ignore-possible-readers"
+                ))
+            };
+            let need = needs.get(&member.group).or_else(elsewhere).cloned().or_else(gluster).or_else(unread);
             plan.reason_to_keep = plan.reason_to_keep.take().or(need);
             plan.taken.push(Arc::clone(&taken));
         }

@@ -3,6 +3,7 @@
 //! A file that is named on the command line is meant as a manifest, so whatever is wrong with it is an error. A folder
 //! holds all sorts of files, so there only a broken Service, Endpoints object or slice is one.
 
+use crate::model::Purpose;
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -64,6 +65,7 @@ impl<'a> Reader<'a> {
         }
         if !file.is_named && triage::is_helm_template(&source.path, &source.text) {
             self.set.templates.push(Arc::clone(file));
+            source.documents().for_each(|document| self.note_unread_reader(&document));
             return;
         }
         let (mut has_objects, is_json_file) = (false, source.path.extension().is_some_and(|found| found == "json"));
@@ -81,6 +83,7 @@ impl<'a> Reader<'a> {
                 if document.text().contains("containers") {
                     self.set.neighbours.unread.extend(file.relative.parent().map(PathBuf::from));
                 }
+                self.note_unread_reader(&document);
                 let problem = source.problem(error.line, error.cause);
                 let is_over_limit = error.is_over_limit && !document.is_template(&problem);
                 let is_ours =
@@ -119,6 +122,14 @@ impl<'a> Reader<'a> {
         {
             let cause = format!("{} (in kustomization {overlay})", problem.cause);
             self.refuse(file, &document, Problem { cause, ..problem });
+        }
+    }
+
+    fn note_unread_reader(&mut self, document: &Document<'_>) {
+        if let Some(kind) =
+            document.seeming_kinds().find(|kind| matches!(kind.purpose(), Purpose::Monitor | Purpose::Reader))
+        {
+            self.set.unread_reader.get_or_insert((kind, Arc::clone(&document.source.name)));
         }
     }
 

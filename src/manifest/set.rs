@@ -67,6 +67,8 @@ pub struct Set {
     pub(super) damaged: BTreeSet<(Text, Text)>,
     /// Files that are left out, wholly or in part, because they have to be rendered first.
     pub(super) templates: Vec<Arc<File>>,
+    /// A file that cannot be read, and seems to hold a reader of Endpoints.
+    pub unread_reader: Option<(Kind, Arc<str>)>,
     pub errors: Vec<Problem>,
     /// Manifests of other kinds, in a folder, that could not be parsed.
     pub passed_over: Vec<Problem>,

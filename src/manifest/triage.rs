@@ -57,6 +57,11 @@ impl Document<'_> {
         }
     }
 
+    /// The kinds that it names after `kind:`.
+    pub fn seeming_kinds(&self) -> impl Iterator<Item = Kind> {
+        words_after(self.text(), "kind").filter_map(|(word, _)| Kind::all().find(|kind| kind.name() == word))
+    }
+
     /// Whether the problem comes of the document's being a template. A mark within quotes breaks only its own line.
     pub fn is_template(&self, problem: &Problem) -> bool {
         let at_fault = problem.line.unwrap_or_default();

@@ -258,3 +258,12 @@ fn backends_under_another_name_are_noticed_within_one_file_or_application() {
     ]);
     assert_eq!(findings(&renamed, "."), ["b.yaml missing-service"]);
 }
+
+#[test]
+fn convert_keeps_endpoints_for_a_monitor_that_it_cannot_read() {
+    for monitor in [MONITOR.replace("{}", "{"), MONITOR.replace("{}", "{{ labels }}"), MONITOR.replace("{}", "[db]")] {
+        let repository = folder(&[("db.yaml", &joined(&[SERVICE, ENDPOINTS])), ("monitor.yaml", &monitor)]);
+        let keeps = |arguments| run(&repository, arguments).exits(0).stdout.contains("kind: Endpoints\n");
+        assert!(keeps("convert .") && !keeps("convert . --ignore-possible-readers"), "{monitor}");
+    }
+}
