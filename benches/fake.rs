@@ -1,8 +1,10 @@
 //! A paging API server of any size, which makes its objects as they are asked for.
 
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -33,6 +35,10 @@ pub struct Controls {
     pub status_rate: AtomicUsize,
     /// Each is for a Service of its own.
     pub ingresses: AtomicUsize,
+    /// By their plural, the objects that are listed in place of the usual ones.
+    pub lists: Mutex<HashMap<&'static str, Vec<String>>>,
+    /// Requests for a page of pods.
+    pub pod_pages: AtomicUsize,
     services: usize,
     namespaces: usize,
 }
@@ -54,6 +60,7 @@ impl Cluster {
         let routes = Router::new()
             .route(events, post(async |event: String| event))
             .route(&format!("{events}/{{name}}"), get((StatusCode::NOT_FOUND, not_found)))
+            .route("/api/v1/namespaces/{namespace}/events/{name}", get((StatusCode::NOT_FOUND, not_found)))
             .fallback(async |State(controls): State<Arc<Controls>>, uri: Uri| answer(controls, &uri))
             .with_state(Arc::clone(&controls));
         runtime.spawn(axum::serve(listener, routes).into_future());
@@ -84,6 +91,10 @@ fn answer(controls: Arc<Controls>, uri: &Uri) -> Body {
             Duration::from_secs(seconds as u64),
             parameter("resourceVersion").unwrap(),
         );
+    }
+    controls.pod_pages.fetch_add(usize::from(plural == "pods"), Relaxed);
+    if let Some(given) = given(&controls, uri, parameter("continue").unwrap_or(0), parameter("limit").unwrap_or(1)) {
+        return given.into();
     }
     // `audit` reads a Service again before it reports that something is missing.
     let member = |number: usize| Member { number, namespaces: controls.namespaces };
@@ -126,6 +137,22 @@ fn answer(controls: Arc<Controls>, uri: &Uri) -> Body {
         (start..end).map(item).collect::<Vec<_>>().join(",")
     )
     .into()
+}
+
+/// An answer from [`Controls::lists`]. A list by a label or a name is empty.
+fn given(controls: &Controls, uri: &Uri, start: usize, limit: usize) -> Option<String> {
+    let (lists, mut steps) = (controls.lists.lock().unwrap(), uri.path().rsplit('/'));
+    let (last, before) = (steps.next()?, steps.next()?);
+    let Some(items) = lists.get(last) else {
+        return lists.get(before)?.iter().find(|item| item.contains(&format!(r#""name":"{last}""#))).cloned();
+    };
+    let items = if uri.query()?.contains("Selector=") { &[][..] } else { items };
+    let end = items.len().min(start + limit);
+    let next = if end < items.len() { end.to_string() } else { String::new() };
+    Some(format!(
+        r#"{{"metadata":{{"resourceVersion":"0","continue":"{next}"}},"items":[{}]}}"#,
+        items[start..end].join(",")
+    ))
 }
 
 fn watch(controls: Arc<Controls>, plural: String, length: Duration, version: usize) -> Body {

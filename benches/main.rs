@@ -6,6 +6,7 @@ mod commands;
 mod conditions;
 mod fake;
 mod floor;
+mod growth;
 mod h2load;
 mod live;
 mod migrate;
@@ -73,6 +74,8 @@ fn main() {
         ("scale", scale::run),
         ("workloads", neighbours::workloads),
         ("ingresses", neighbours::ingresses),
+        ("growth", growth::run),
+        ("tenants", growth::tenants),
         ("standing", standing::run),
         ("outage", standing::outage),
         ("burst", live::burst),

@@ -1,11 +1,13 @@
 //! Objects for unit tests, all of the Service `web`, and a way to vary them.
 
+use crate::model::Strength;
 use serde::Deserialize as _;
 use serde_json::{Value, json};
 
 use crate::index::Index;
 use crate::model::{
-    Basis, Decision, Finding, Fix, Key, Kind, Neighbour, Object, RuleId, Subject, Version, Violation, Write, keys, wire,
+    Decision, Evidence, Finding, Fix, Key, Kind, Neighbour, Object, RuleId, Subject, Version, Violation, Write, keys,
+    wire,
 };
 
 pub const NAMESPACE: &str = "shop";
@@ -138,12 +140,14 @@ pub fn finding(rule: RuleId, message: &str, fix: impl Into<Fix>) -> Finding {
         service: "web".into(),
         message: message.into(),
         fix: fix.into(),
-        basis: Basis::Write,
+        evidence: Evidence::Write,
         advisory: false,
         facts: rule.rule().facts,
         sides: [].into_iter().collect(),
+        strength: Strength::Strong,
+        breaks: false,
     };
-    Finding { violation, decision: Decision::Warn, place: None, predates_change: false }
+    Finding::new(violation, Decision::Warn)
 }
 
 pub fn create(new: &Value) -> Write {

@@ -126,17 +126,18 @@ rbac:
   # Create the roles and their bindings. If false, grant the permissions in README.md yourself; `helm test` then has
   # nothing to run.
   create: true
-  # Allow reading pods and workloads. If false, writes to workloads are not sent to the webhook either, and the rules
-  # about selectors and target ports are silent.
+  # Allow reading pods and workloads. If false, writes to workloads are not sent to the webhook either, and a write
+  # that changes a selector or a target port gets a warning that it could not be checked.
   readPods: true
-  # Allow reading Ingresses and Gateway API routes. If false, their writes are not sent to the webhook either, and
-  # broken-reference is silent about them.
+  # Allow reading Ingresses and Gateway API routes. If false, their writes are not sent to the webhook either, and a
+  # write that changes a Service's ports gets a warning that it could not be checked.
   readRoutes: true
   # Allow reading the monitors of the Prometheus and VictoriaMetrics operators, and the Deployment kube-dns. If false,
-  # writes to monitors are not sent to the webhook either, and no rule reports a monitor.
+  # writes to monitors are not sent to the webhook either, and a write that could break one gets a warning that it
+  # could not be checked.
   readMonitors: true
-  # Allow reading webhook configurations, APIServices and CRDs. If false, no rule reports them, and a kind that is
-  # installed later takes up to three minutes to be noticed.
+  # Allow reading webhook configurations, APIServices and CRDs. If false, a write that could break one gets a warning
+  # that it could not be checked, and a kind that is installed later takes up to three minutes to be noticed.
   readAPIExtensions: true
 
 ports:

@@ -1,5 +1,6 @@
 //! What `repair`, `migrate` and `cleanup` share: their flags, and printing a run as it goes.
 
+use crate::migration::plan::Dependents;
 use std::cell::{Cell, RefCell};
 use std::io::IsTerminal as _;
 use std::path::{Path, PathBuf};
@@ -8,12 +9,12 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio::sync::Notify;
 
-use super::options::{ConfigSource, Connection, Output, Scope};
+use super::options::{ConfigSource, Connection, Output, ServiceArgs};
+use super::signals;
 use super::{Exit, output};
-use crate::commands::run::{Ending, Progress, Run};
-use crate::plan::Outcome;
+use crate::migration::plan::Outcome;
+use crate::migration::run::{Ending, Progress, Run};
 use crate::report;
-use crate::server::signals;
 
 /// Where there is no terminal for a bar, a line of progress is written for this many Services.
 const SERVICES_PER_LINE: u64 = 100;
@@ -21,7 +22,7 @@ const SERVICES_PER_LINE: u64 = 100;
 #[derive(Debug, clap::Args)]
 pub struct Acting {
     #[command(flatten)]
-    scope: Scope,
+    scope: ServiceArgs,
     /// Carry out the plan, rather than only print it
     #[arg(long)]
     apply: bool,
@@ -43,25 +44,33 @@ pub struct Acting {
 }
 
 impl Acting {
-    pub async fn run(&self, command: impl AsyncFnOnce(&Run<'_>) -> anyhow::Result<Ending>) -> anyhow::Result<Exit> {
+    pub async fn run(&self, command: impl AsyncFnOnce(&mut Run<'_>) -> anyhow::Result<Ending>) -> anyhow::Result<Exit> {
         let (config, cluster) = (self.config.load(&self.connection).await?, self.connection.open().await?);
-        let environment = cluster.environment(&config).await?;
+        let version = cluster.version().await?.number();
         let selection = self.scope.resolve(&cluster).await?;
+        let bar = output::progress();
+        let index = selection.load(&cluster, Dependents::may_include, &|| bar.inc(1)).await?;
+        index
+            .unreadable()
+            .for_each(|gap| bar.suspend(|| output::note(format_args!("warning: {gap}, so its Service is left out"))));
         let printer = Printer {
             acting: self,
-            bar: output::progress(),
+            bar,
             failure: RefCell::default(),
             ended: Cell::new(0),
             started: Notify::new(),
             is_interrupted: Cell::new(false),
         };
-        let run = Run {
+        let mut run = Run {
             cluster: &cluster,
             selection: &selection,
             config: &config,
-            environment,
+            environment: config.environment(Some(version), index.proxy()),
             apply: self.apply,
-            ignores_possible_readers: self.ignore_possible_readers,
+            dependents: Dependents {
+                ignores_possible_readers: self.ignore_possible_readers,
+                ..Dependents::new(index, version)
+            },
             backup: self.backup.clone(),
             timeout: self.timeout,
             progress: &printer,
@@ -69,11 +78,12 @@ impl Acting {
         let Ending { outcomes, has_failed } = tokio::select! {
             biased;
             error = printer.hear_interrupts() => Err(error.unwrap_or_else(Into::into)),
-            ending = Box::pin(command(&run)) => ending,
+            ending = Box::pin(command(&mut run)) => ending,
         }?;
         printer.bar.finish_and_clear();
         printer.failure.take().map_or(Ok(()), Err)?;
-        self.output.print(&outcomes, || report::outcomes_summary(&outcomes, &selection.to_string()))?;
+        self.output
+            .print(&outcomes, || crate::migration::report::outcomes_summary(&outcomes, &selection.to_string()))?;
         match outcomes.stopped {
             Some(ref error) if has_failed => Err(anyhow::anyhow!("{error}")),
             _ => Ok(Exit::fine_unless(outcomes.unfinished() > 0 || outcomes.stopped.is_some())),
@@ -109,10 +119,6 @@ impl Progress for Printer<'_> {
         self.bar.suspend(|| output::note(text));
     }
 
-    fn object_read(&self) {
-        self.bar.inc(1);
-    }
-
     fn starting(&self, services: usize, backup: Option<&Path>) {
         let backup = backup.map(|path| format!(", with a backup in {}", path.display())).unwrap_or_default();
         self.note(&format!("working on {}{backup}", report::counted(services, "Service")));
@@ -139,7 +145,8 @@ impl Progress for Printer<'_> {
 
     fn outcome(&self, outcome: &Outcome) {
         if self.acting.output.is_text()
-            && let Err(error) = self.bar.suspend(|| output::data(&report::outcome(outcome, self.acting.apply)))
+            && let Err(error) =
+                self.bar.suspend(|| output::data(&crate::migration::report::outcome(outcome, self.acting.apply)))
         {
             self.failure.replace(Some(error));
         }

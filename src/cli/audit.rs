@@ -1,16 +1,17 @@
 //! `sliceguard audit`.
 
 use super::filter::Filter;
-use super::options::{self, ConfigSource, Connection, FailOn, Scope};
+use super::options::{ConfigSource, Connection, FailOn, ServiceArgs};
 use super::{Exit, output};
-use crate::commands::{self, Writers};
+use crate::commands::{Audit, Writers};
+use crate::report::Unchecked;
 use crate::report::{self, AuditReport};
 
 /// Find what is broken in a cluster
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    scope: Scope,
+    scope: ServiceArgs,
     #[command(flatten)]
     filter: Filter,
     /// The output format; wide is a table with a line for each finding
@@ -34,19 +35,21 @@ enum Format {
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let (config, cluster) = (args.config.load(&args.connection).await?, args.connection.open().await?);
-    let environment = cluster.environment(&config).await?;
-    let selection = args.scope.resolve(&cluster).await?;
-    let mut index = options::survey_selection(&cluster, &selection).await?;
-    let audit = commands::audit(&cluster, &config, environment, &selection, &mut index).await?;
-    output::hidden(audit.hidden);
-    let findings = args.filter.apply(audit.findings, |finding| finding);
-    let groups = index.namespaces().into_iter().flat_map(|namespace| index.groups(namespace));
+    let version = cluster.version().await?.number();
+    let (selection, progress) = (args.scope.resolve(&cluster).await?, output::progress());
+    let audit = Audit::load(&cluster, &config, version, &selection, &|| progress.inc(1)).await?;
+    let evaluation = audit.run().await?;
+    progress.finish_and_clear();
+    let unchecked = Unchecked::from_iter(&evaluation.gaps);
+    output::unchecked(&unchecked);
+    let findings = args.filter.apply(evaluation.findings, |finding| finding);
+    let groups = audit.index.namespaces().into_iter().flat_map(|namespace| audit.index.groups(namespace));
     let services = groups.filter(|it| it.service.is_some() && selection.contains(&it.namespace, &it.name)).count();
-    let summary = report::summary(&findings, &format!("{} of {selection}", report::counted(services, "Service")));
-    drop(index);
-
+    let summary =
+        report::summary(&findings, &format!("{} of {selection}", report::counted(services, "Service")), &unchecked);
+    drop(audit);
     let writers = Writers::read(&cluster, &findings).await?;
-    let report = AuditReport::new(&findings, |finding| writers.of(finding));
+    let report = AuditReport::new(&findings, &unchecked, |finding| writers.of(finding));
     output::data(&match args.output {
         Format::Text => report.text() + &summary,
         Format::Wide => report.wide() + &summary,

@@ -1,17 +1,17 @@
 //! `sliceguard check`.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use crate::report::Unchecked;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::NonEmptyStringValueParser;
 
 use super::filter::Filter;
-use super::options::{self, ConfigSource, Connection, FailOn};
+use super::options::{ConfigSource, Connection, FailOn};
 use super::{Exit, output};
 use crate::cluster::Cluster;
 use crate::commands::check::{Check, Live};
-use crate::manifest::{self, Exclusions, Problem, ReadOptions, Set};
+use crate::manifest::{self, Exclusions, ReadOptions, Set};
 use crate::model::KubernetesVersion;
 use crate::model::text::shell_word;
 use crate::report;
@@ -101,9 +101,8 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let (mut live, mut version) = (None, args.kubernetes_version);
     if let Some(cluster) = &cluster {
         version.get_or_insert(cluster.version().await?.number());
-        let namespaces: BTreeSet<_> =
-            set.namespaces().chain(earlier.namespaces()).map(|namespace| Some(namespace.as_str())).collect();
-        live = Some(Live::read(cluster, options::survey(cluster, namespaces).await?, [&earlier, &set]).await?);
+        let progress = output::progress();
+        live = Some(Live::read(cluster, [&earlier, &set], &|| progress.inc(1)).await?);
     }
     let check = Check {
         config: &config,
@@ -113,35 +112,38 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         version,
         new_only: args.new_only,
     };
+    let checked = check.run();
     let (findings, locations): (Vec<_>, Vec<_>) =
-        args.filter.apply(check.findings(), |(finding, _)| finding).into_iter().unzip();
-
-    // The change may be the one that fixes a broken file.
-    let is_in_folder = |it: &&Problem| {
-        it.line.is_some() && args.before.iter().any(|path| path.is_dir() && Path::new(&*it.file).starts_with(path))
-    };
-    let (once_broken, errors): (Vec<_>, Vec<_>) = earlier.errors.iter().partition(is_in_folder);
-    let errors: Vec<_> = errors.into_iter().chain(&set.errors).cloned().collect();
-    let once_broken: Vec<_> =
-        once_broken.iter().map(|it| format!("{}; it is left out of the earlier manifests", it.as_note())).collect();
+        args.filter.apply(checked.findings, |(finding, _)| finding).into_iter().unzip();
+    let errors: Vec<_> = checked.errors.iter().map(|it| it.problem.clone()).collect();
+    let all: Unchecked =
+        checked.gaps.iter().chain(&checked.old_gaps).chain(checked.errors.iter().map(|it| &it.gap)).collect();
+    let gaps = Unchecked::from_iter(&checked.gaps).without(&checked.errors.iter().map(|it| &it.gap).collect());
+    let printed = report::Findings { findings: &findings, unchecked: &all };
     output::data(&match args.output {
         Format::Text => {
             let mut located = findings.iter().zip(locations);
             located.try_for_each(|(finding, location)| output::data(&report::with_excerpt(finding, location)))?;
-            report::summary(&findings, &report::coverage(&set, errors.is_empty()))
+            report::summary(&findings, &report::coverage(&set), &all)
         }
-        Format::Json => report::json(&findings),
-        Format::Yaml => report::yaml(&report::Findings { findings: &findings }),
-        Format::Sarif => report::sarif(&findings, &errors),
-        Format::Github => report::annotations(&findings, &errors),
+        Format::Json => report::pretty(&printed),
+        Format::Yaml => report::yaml(&printed),
+        Format::Sarif => report::sarif(&findings, &errors, &gaps),
+        Format::Github => report::annotations(&findings, &errors, &gaps),
     })?;
     let moved = set.likely_namespace(&earlier, namespace).map(|likely| {
         format!("if these manifests are for the namespace of the earlier ones, add -n {}", shell_word(likely))
     });
-    for note in once_broken.iter().chain(&earlier.notes).chain(&set.notes).chain(&moved) {
+    for note in earlier.notes.iter().chain(&set.notes).chain(&moved) {
         output::note(format_args!("note: {note}"));
     }
-    output::hidden(live.map(|live| live.hidden).unwrap_or_default());
-    errors.iter().for_each(output::note);
+    output::unchecked(&gaps);
+    if let count @ 1.. = Unchecked::from_iter(&checked.old_gaps).without(&gaps).iter().len() {
+        output::note(format_args!(
+            "not checked: {} that could not be before the change either; -o json lists them",
+            report::counted(count, "thing")
+        ));
+    }
+    output::errors(&errors);
     Ok(if errors.is_empty() { args.fail_on.exit(&findings) } else { Exit::CouldNotRun })
 }

@@ -3,7 +3,7 @@
 use super::Exit;
 use super::act::Acting;
 use super::readiness::AuditLogs;
-use crate::commands;
+use crate::migration::cleanup;
 
 /// Delete the Endpoints of Services with a selector, once the Endpoints controller is off
 #[derive(Debug, clap::Args)]
@@ -15,5 +15,5 @@ pub struct Args {
 }
 
 pub async fn run(Args { acting, logs }: Args) -> anyhow::Result<Exit> {
-    acting.run(async |run| commands::cleanup::run(run, logs.assess(run.cluster).await?).await).await
+    acting.run(async |run| cleanup::run(run, logs.assess(run.cluster).await?).await).await
 }

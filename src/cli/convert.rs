@@ -1,5 +1,6 @@
 //! `sliceguard convert`.
 
+use crate::manifest::OmissionKind;
 use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
@@ -7,8 +8,8 @@ use clap::builder::NonEmptyStringValueParser;
 use super::check::Reading;
 use super::options::ConfigFile;
 use super::{Exit, output};
-use crate::commands::convert::{Conversion, Options, convert};
 use crate::manifest::{self, Problem, Set};
+use crate::migration::convert::{Conversion, Options, convert};
 use crate::model::text::printable;
 use crate::model::{KubernetesVersion, Manager, keys};
 use crate::report;
@@ -33,7 +34,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "keep_endpoints")]
     ignore_possible_readers: bool,
     /// The value of the slices' managed-by label
-    #[arg(long, value_name = "NAME", value_parser = manager, default_value = crate::convert::MANAGER)]
+    #[arg(long, value_name = "NAME", value_parser = manager, default_value = crate::migration::slices::MANAGER)]
     managed_by: String,
     /// The version that the manifests are for, such as 1.34
     #[arg(long, value_name = "VERSION")]
@@ -100,16 +101,17 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
         }
     }
     set.empty_pipe.iter().chain(&set.notes).for_each(|note| output::note(format_args!("note: {note}")));
-    if let ([first, ..], false) = (&set.passed_over[..], options.in_place) {
-        let count = report::counted(set.passed_over.len(), "manifest");
-        output::note(format_args!("note: the output lacks {count} that cannot be read, such as {}", first.as_note()));
+    // What is not printed is lost to whoever saves the output, whatever its kind.
+    let omitted = set.omissions.iter().filter(|it| it.kind != OmissionKind::OtherKind || !options.in_place);
+    for clause in omitted.map(|it| &it.gap).collect::<report::Unchecked>().clauses() {
+        output::note(format_args!("not read: {clause}"));
     }
     conclude(&conversion, &set);
     Ok(Exit::Fine)
 }
 
 fn refuse(errors: &[Problem]) -> Exit {
-    errors.iter().for_each(output::note);
+    output::errors(errors);
     Exit::CouldNotRun
 }
 

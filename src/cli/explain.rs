@@ -1,5 +1,6 @@
 //! `sliceguard explain`.
 
+use crate::report::Unchecked;
 use std::fmt::Write as _;
 
 use anyhow::{anyhow, bail};
@@ -71,15 +72,17 @@ async fn service(args: &Args, config: &Config, name: &str) -> anyhow::Result<()>
     #[derive(Serialize)]
     struct Printed<'a, T> {
         findings: &'a [Finding],
+        unchecked: &'a Unchecked,
         traffic: T,
     }
 
     let cluster = args.connection.open().await?;
     let explained = commands::explain(&cluster, config, args.namespace.or_default(&cluster), name).await?;
-    let (findings, traffic) = (&explained.findings, Traffic::now(&explained.forecast));
-    output::hidden(explained.path.unseen);
-    args.output.print(&Printed { findings, traffic: report::routes(&traffic, |_, _| true) }, || {
-        let tree = report::tree(&explained.forecast, &explained.path);
+    let (findings, traffic) = (&explained.evaluation.findings, Traffic::now(&explained.forecast));
+    let unchecked = &Unchecked::from_iter(&explained.evaluation.gaps);
+    output::unchecked(unchecked);
+    args.output.print(&Printed { findings, unchecked, traffic: report::routes(&traffic, |_, _| true) }, || {
+        let tree = report::tree(&explained.forecast, &explained.links);
         tree + if findings.is_empty() { "" } else { "\n" } + &report::compiler_style(findings)
     })
 }

@@ -2,8 +2,8 @@
 
 use super::Exit;
 use super::act::Acting;
-use crate::commands;
-use crate::plan::Migration;
+use crate::migration::migrate;
+use crate::migration::plan::Migration;
 
 /// Replace mirrored Endpoints with slices, without dropping a request
 #[derive(Debug, clap::Args)]
@@ -23,5 +23,5 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let migration = Migration { force: args.force, delete_endpoints: args.delete_endpoints };
-    args.acting.run(async |run| commands::migrate::run(run, migration, args.rollback).await).await
+    args.acting.run(async |run| migrate::run(run, migration, args.rollback).await).await
 }

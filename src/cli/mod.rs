@@ -18,6 +18,7 @@ mod reference;
 mod repair;
 mod scope;
 mod serve;
+mod signals;
 mod version;
 
 use std::process::ExitCode;

@@ -7,13 +7,11 @@ use anyhow::{Context as _, anyhow};
 use serde::Serialize;
 use tokio::sync::OnceCell;
 
-pub use super::scope::{Namespace, Scope};
+pub use super::scope::{Namespace, ServiceArgs};
 use super::{Exit, output};
 use crate::cluster::{Access, Cluster};
-use crate::commands::{Selection, installed};
+use crate::commands::installed;
 use crate::config::Config;
-use crate::index::Index;
-use crate::model::text::shown;
 use crate::model::{Action, Finding};
 use crate::report;
 
@@ -98,33 +96,6 @@ impl Connection {
         };
         self.opened.get_or_try_init(async || access.connect()).await.cloned()
     }
-}
-
-/// Lists all of the selection's namespace, because a Service is judged with its neighbours.
-pub async fn survey_selection(cluster: &Cluster, selection: &Selection) -> anyhow::Result<Index> {
-    let index = survey(cluster, [selection.namespace.as_deref()]).await?;
-    selection.check_names(&index)?;
-    Ok(index)
-}
-
-/// Lists namespaces, or with `None` the cluster.
-pub async fn survey<'a>(
-    cluster: &Cluster,
-    namespaces: impl IntoIterator<Item = Option<&'a str>>,
-) -> anyhow::Result<Index> {
-    let (mut index, progress) = (Index::default(), output::progress());
-    for namespace in namespaces {
-        cluster.survey(namespace, &mut index, || progress.inc(1)).await?;
-    }
-    progress.finish_and_clear();
-    for (namespace, kind, name) in index.unreadable() {
-        output::note(format_args!(
-            "warning: cannot read {kind} {}/{}, so its Service is left out",
-            shown(namespace),
-            shown(name)
-        ));
-    }
-    Ok(index)
 }
 
 #[derive(Debug, clap::Args)]

@@ -1,10 +1,13 @@
 //! Standard output and standard error. Colour follows the terminal and `NO_COLOR`.
 
+use crate::manifest::Problem;
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 
 use anyhow::Context as _;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::report::Unchecked;
 
 pub fn data(text: &str) -> anyhow::Result<()> {
     write(anstream::stdout().lock(), text)
@@ -33,9 +36,18 @@ pub fn progress() -> ProgressBar {
     ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear)
 }
 
-/// Says what was not looked at.
-pub fn hidden(kinds: crate::model::KindSet) {
-    if let Some(kinds) = kinds.names() {
-        note(format_args!("note: {kinds} are not looked at, as you may not list or read them"));
+pub fn unchecked(unchecked: &Unchecked) {
+    unchecked.clauses().iter().for_each(|clause| note(format_args!("not checked: {clause}")));
+}
+
+/// A cause that is the same for many whole files, such as a missing program, is said once.
+pub fn errors(errors: &[Problem]) {
+    for alike in errors.chunk_by(|a, b| a.line.is_none() && (a.line, &a.cause) == (b.line, &b.cause)) {
+        let file = if alike.len() > 1 {
+            format!("{} and {} more", alike[0].file, alike.len() - 1).into()
+        } else {
+            alike[0].file.clone()
+        };
+        note(Problem { file, ..alike[0].clone() });
     }
 }

@@ -7,9 +7,8 @@ use jiff::Timestamp;
 use super::options::{ConfigSource, Connection, Output};
 use super::{Exit, output};
 use crate::cluster::Cluster;
-use crate::commands::readiness;
-use crate::plan::readiness::Readiness;
-use crate::report;
+use crate::migration::plan::readiness::Readiness;
+use crate::migration::readiness;
 
 /// Say whether the Endpoints and mirroring controllers can be switched off, and if not, why
 #[derive(Debug, clap::Args)]
@@ -64,6 +63,6 @@ impl AuditLogs {
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
     args.config.load(&args.connection).await?;
     let readiness = args.logs.assess(&args.connection.open().await?).await?;
-    args.output.print(&readiness, || report::readiness(&readiness))?;
+    args.output.print(&readiness, || crate::migration::report::readiness(&readiness))?;
     Ok(Exit::fine_unless(!readiness.ready))
 }

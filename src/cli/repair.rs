@@ -2,7 +2,7 @@
 
 use super::Exit;
 use super::act::Acting;
-use crate::commands;
+use crate::migration::repair;
 
 /// Delete orphaned slices and leftover Endpoints, where other slices serve in their place
 #[derive(Debug, clap::Args)]
@@ -12,5 +12,5 @@ pub struct Args {
 }
 
 pub async fn run(Args { acting }: Args) -> anyhow::Result<Exit> {
-    acting.run(commands::repair::run).await
+    acting.run(repair::run).await
 }

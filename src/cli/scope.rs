@@ -4,7 +4,7 @@ use anyhow::{bail, ensure};
 use clap::builder::NonEmptyStringValueParser;
 
 use crate::cluster::Cluster;
-use crate::commands::Selection;
+use crate::cluster::Selection;
 use crate::model::text::shown;
 
 #[derive(Debug, clap::Args)]
@@ -21,7 +21,7 @@ impl Namespace {
 }
 
 #[derive(Debug, clap::Args)]
-pub struct Scope {
+pub struct ServiceArgs {
     /// Only these Services, as NAME..., svc/NAME... or svc NAME...
     #[arg(value_name = "NAME", conflicts_with_all = ["all_namespaces", "selector"])]
     names: Vec<String>,
@@ -35,7 +35,7 @@ pub struct Scope {
     pub all_namespaces: bool,
 }
 
-impl Scope {
+impl ServiceArgs {
     pub async fn resolve(&self, cluster: &Cluster) -> anyhow::Result<Selection> {
         let namespace = (!self.all_namespaces).then(|| self.namespace.or_default(cluster));
         Selection::resolve(cluster, namespace, service_names(&self.names)?, self.selector.as_deref()).await

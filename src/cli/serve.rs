@@ -1,17 +1,18 @@
 //! `sliceguard serve`.
 
+use anyhow::Context as _;
 use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use tracing::Level;
 
-use super::Exit;
 use super::logging::{self, Log};
 use super::options::{ConfigFile, Connection};
+use super::{Exit, signals};
 use crate::cluster::CertificateObjects;
-use crate::server::{self, Certificate, ListenAddress, Settings};
-use crate::tls::{Clients, Files, Managed};
+use crate::webhook::tls::{Clients, Files, Managed};
+use crate::webhook::{self, Certificate, ListenAddress, Settings};
 
 /// A pod with no CPU limit sees every core of its node, and has no use for more than a few.
 const MAX_THREADS: usize = 4;
@@ -117,11 +118,13 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         clients: Clients { ca: args.client_ca, names: args.client_name },
         checks_callers: !args.no_caller_check,
         stale_after: args.stale_after,
-        shutdown_delay: args.shutdown_delay,
         standing_after: (!args.no_standing_findings).then_some(args.standing_after),
     };
     let threads = std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
-    runtime.block_on(async { Box::pin(server::run(settings, config, args.connection.open().await?)).await })?;
+    runtime.block_on(async {
+        let stop = signals::listen(args.shutdown_delay).context("cannot handle signals")?;
+        Box::pin(webhook::run(settings, config, args.connection.open().await?, stop)).await
+    })?;
     Ok(Exit::Fine)
 }

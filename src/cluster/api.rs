@@ -3,6 +3,7 @@
 //! Typed objects go through kube's `Api` and [`Cluster::send`]. Lists do not: `Api` holds a page of any size, and fails
 //! all of it for one object that it cannot decode.
 
+use kube::core::Status;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -29,43 +30,72 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("cannot {action}: {cause}")]
+#[error("cannot {action}: {}", cut(printable(&.cause.to_string()), 1000))]
 pub struct Error {
     action: String,
-    cause: String,
-    /// The HTTP status, if the API server answered.
-    pub code: Option<u16>,
-    /// With a 410 for a page of a list: the token that goes on from the same object, in the newest version.
-    fresh_token: Option<String>,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Cause {
+    /// The API server has answered with an error.
+    #[error("{}", .0.message)]
+    Status(Box<Status>),
+    #[error("{server} did not answer within {} s", limit.as_secs_f64())]
+    NoAnswer { server: String, limit: Duration },
+    /// The request could not be sent, or its answer broke off.
+    #[error("{0}")]
+    Connection(String),
+    /// The answer is not what was asked for.
+    #[error("{0}")]
+    Unreadable(String),
 }
 
 impl Error {
-    pub fn new(action: &str, cause: impl std::fmt::Display, code: Option<u16>) -> Self {
-        Self {
-            action: action.into(),
-            cause: cut(printable(&cause.to_string()), 1000).into_owned(),
-            code,
-            fresh_token: None,
-        }
+    pub fn new(action: &str, cause: Cause) -> Self {
+        Self { action: action.into(), cause }
+    }
+
+    pub fn connection(action: &str, cause: impl std::fmt::Display) -> Self {
+        Self::new(action, Cause::Connection(cause.to_string()))
+    }
+
+    pub fn unreadable(action: &str, cause: impl std::fmt::Display) -> Self {
+        Self::new(action, Cause::Unreadable(cause.to_string()))
+    }
+
+    pub fn status(&self) -> Option<&Status> {
+        if let Cause::Status(status) = &self.cause { Some(status) } else { None }
+    }
+
+    /// The HTTP status, if the API server answered.
+    pub fn code(&self) -> Option<u16> {
+        self.status().map(|status| status.code)
+    }
+
+    /// With a 410 for a page of a list: the token that goes on from the same object, in the newest version.
+    fn fresh_token(&self) -> Option<&String> {
+        self.status()?.metadata.as_ref()?.continue_.as_ref().filter(|token| !token.is_empty())
     }
 
     pub fn is_forbidden(&self) -> bool {
-        self.code == Some(403)
+        self.code() == Some(403)
     }
 
     /// The user may not read it, or the cluster has no such kind.
     pub fn is_out_of_reach(&self) -> bool {
-        matches!(self.code, Some(403 | 404))
+        matches!(self.code(), Some(403 | 404))
     }
 
     /// Of a create: its namespace is being deleted, or has been.
     pub fn is_namespace_gone(&self) -> bool {
-        self.code == Some(404) || (self.is_forbidden() && self.cause.contains("is being terminated"))
+        let mut causes = self.status().into_iter().flat_map(|status| &status.details).flat_map(|it| &it.causes);
+        self.code() == Some(404) || causes.any(|cause| cause.reason == "NamespaceTerminating")
     }
 
     /// Somebody else wrote first.
     pub fn is_conflict(&self) -> bool {
-        self.code == Some(409)
+        self.code() == Some(409)
     }
 }
 
@@ -116,7 +146,7 @@ impl Cluster {
 
     pub async fn get<T: DeserializeOwned>(&self, object: &Query) -> Result<Option<T>, Error> {
         match self.call(&format!("get {object}"), object.request().get(object.name(), &GetParams::default())).await {
-            Err(error) if error.code == Some(404) => Ok(None),
+            Err(error) if error.code() == Some(404) => Ok(None),
             other => other.map(Some),
         }
     }
@@ -139,8 +169,10 @@ impl Cluster {
             let request = if query.metadata_only { request.list_metadata(&params) } else { request.list(&params) };
             let max_bytes = if size > 1 { PAGE_BYTES } else { usize::MAX };
             let bytes = match self.bytes(&action, request, max_bytes).await {
-                Err(Error { fresh_token: token @ Some(_), .. }) if token != params.continue_token => {
-                    params.continue_token = token;
+                Err(error)
+                    if error.fresh_token().is_some_and(|token| Some(token) != params.continue_token.as_ref()) =>
+                {
+                    params.continue_token = error.fresh_token().cloned();
                     continue;
                 }
                 bytes => bytes?,
@@ -149,7 +181,7 @@ impl Cluster {
                 size = size.div_ceil(8);
                 continue;
             }
-            let page: Page<'_> = serde_json::from_slice(&bytes).map_err(|error| Error::new(&action, error, None))?;
+            let page: Page<'_> = serde_json::from_slice(&bytes).map_err(|error| Error::unreadable(&action, error))?;
             page.items.into_iter().flatten().for_each(&mut each);
             let version = version.get_or_insert(page.metadata.resource_version);
             if page.metadata.r#continue.is_empty() {
@@ -168,9 +200,9 @@ impl Cluster {
             ListParams { label_selector: query.labels.clone(), limit: Some(PAGE_SIZE), ..ListParams::default() };
         let bytes = self.bytes(&action, query.request().list(&params), PAGE_BYTES).await?;
         if bytes.len() >= PAGE_BYTES {
-            return Err(Error::new(&action, format!("one page is larger than {} MiB", PAGE_BYTES >> 20), None));
+            return Err(Error::unreadable(&action, format!("one page is larger than {} MiB", PAGE_BYTES >> 20)));
         }
-        let page: Page<'_> = serde_json::from_slice(&bytes).map_err(|error| Error::new(&action, error, None))?;
+        let page: Page<'_> = serde_json::from_slice(&bytes).map_err(|error| Error::unreadable(&action, error))?;
         page.items.into_iter().flatten().for_each(each);
         Ok(page.metadata.r#continue.is_empty())
     }
@@ -180,7 +212,7 @@ impl Cluster {
         let mut outcome = Ok(());
         let decode = |raw: &RawValue| match serde_json::from_str(raw.get()) {
             Ok(item) => each(item),
-            Err(error) => outcome = Err(Error::new(&format!("read {query}"), error, None)),
+            Err(error) => outcome = Err(Error::unreadable(&format!("read {query}"), error)),
         };
         self.list(query, decode).await?;
         outcome
@@ -227,12 +259,12 @@ impl Cluster {
 
     async fn call<T: DeserializeOwned>(&self, action: &str, request: Built) -> Result<T, Error> {
         serde_json::from_slice(&self.bytes(action, request, usize::MAX).await?)
-            .map_err(|error| Error::new(action, error, None))
+            .map_err(|error| Error::unreadable(action, error))
     }
 
     /// No more than the first `max_bytes` bytes of the answer.
     async fn bytes(&self, action: &str, request: Built, max_bytes: usize) -> Result<Vec<u8>, Error> {
-        let request = request.map_err(|error| Error::new(action, error, None))?;
+        let request = request.map_err(|error| Error::connection(action, error))?;
         let read = async {
             let (stream, mut bytes) =
                 (self.client.request_stream(request).await.map_err(|error| self.explain(action, error))?, Vec::new());
@@ -240,7 +272,7 @@ impl Cluster {
                 .take(max_bytes as u64)
                 .read_to_end(&mut bytes)
                 .await
-                .map_err(|error| Error::new(action, error, None))?;
+                .map_err(|error| Error::connection(action, error))?;
             Ok(bytes)
         };
         self.within(REQUEST_TIMEOUT, action, read).await
@@ -253,19 +285,19 @@ impl Cluster {
         work: impl Future<Output = Result<T, Error>>,
     ) -> Result<T, Error> {
         let limit = self.request_timeout.unwrap_or(limit);
-        let silent =
-            |_| Error::new(action, format!("{} did not answer within {} s", self.server, limit.as_secs_f64()), None);
+        let silent = |_| self.no_answer(action, limit);
         tokio::time::timeout(limit, work).await.map_err(silent)?
+    }
+
+    pub(super) fn no_answer(&self, action: &str, limit: Duration) -> Error {
+        Error::new(action, Cause::NoAnswer { server: self.server.clone(), limit })
     }
 
     pub(super) fn explain(&self, action: &str, error: kube::Error) -> Error {
         match error {
-            kube::Error::Api(status) => Error {
-                fresh_token: status.metadata.and_then(|list| list.continue_).filter(|token| !token.is_empty()),
-                ..Error::new(action, &status.message, Some(status.code))
-            },
+            kube::Error::Api(status) => Error::new(action, Cause::Status(status)),
             // The outer layers say only that a service or a client failed.
-            other => Error::new(action, format!("{}: {}", self.server, anyhow::Error::new(other).root_cause()), None),
+            other => Error::connection(action, format!("{}: {}", self.server, anyhow::Error::new(other).root_cause())),
         }
     }
 }

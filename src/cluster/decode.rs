@@ -1,5 +1,6 @@
 //! From one item of a list or a watch to what the index stores.
 
+use crate::model::{Fact, Facts, Gap, Key, Unread};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -36,13 +37,14 @@ fn unreadable(source: Source, raw: &RawValue, error: &anyhow::Error) -> Item {
     let text = |value: &Value| Text::from(value.as_str().unwrap_or_default());
     let (namespace, name) = (text(&object["metadata"]["namespace"]), text(&object["metadata"]["name"]));
     tracing::warn!(kind = source.name(), ?namespace, ?name, error = error.to_string(), "cannot read an object");
-    let content = match source {
-        Source::Objects(kind @ Kind::EndpointSlice) => {
-            Content::Unreadable(kind, text(&object["metadata"]["labels"][keys::SERVICE_NAME]))
-        }
-        Source::Objects(kind) => Content::Unreadable(kind, name.clone()),
-        Source::Namespaces => Content::Namespace(None),
+    let Source::Objects(kind) = source else { return placed(namespace, name, Content::Namespace(None)) };
+    let gap = Gap::new(Unread::Object(Key::new(kind, &namespace, &name)), "it cannot be read");
+    let service = if kind == Kind::EndpointSlice {
+        text(&object["metadata"]["labels"][keys::SERVICE_NAME])
+    } else {
+        name.clone()
     };
+    let content = Content::Unreadable { kind, service, gap: gap.doubting(Facts::of(&[Fact::OtherObjects])).into() };
     placed(namespace, name, content)
 }
 

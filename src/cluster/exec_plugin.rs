@@ -38,7 +38,7 @@ struct Plugin {
 }
 
 #[derive(Deserialize)]
-struct Answer {
+struct PluginOutput {
     status: Credential,
 }
 
@@ -135,7 +135,7 @@ fn run(config: &ExecConfig) -> anyhow::Result<Credential> {
             anyhow!("cannot run the credential plugin {program}: {error}. {}", hint.join(" "))
         })?;
     ensure!(output.status.success(), "the credential plugin {program} failed ({})", output.status);
-    let credential = serde_saphyr::from_slice(&output.stdout).ok().map(|answer: Answer| answer.status);
+    let credential = serde_saphyr::from_slice(&output.stdout).ok().map(|answer: PluginOutput| answer.status);
     credential.filter(|it| !it.token.is_empty() || !it.client_certificate_data.is_empty()).with_context(|| {
         format!("the credential plugin {program} printed no ExecCredential with a token or a certificate")
     })

@@ -19,8 +19,9 @@ use serde_json::value::RawValue;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
+use super::api::Cause;
+use super::load::ListStatus;
 use super::{Cluster, Error, Query};
-use crate::index::Sight;
 
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(200))
@@ -36,8 +37,8 @@ const PROBE_LENGTH: Duration = Duration::from_secs(1);
 const MIN_WATCH_LENGTH: Duration = Duration::from_secs(10);
 /// How late the server may be in starting or ending a watch.
 const MAX_DELAY: Duration = Duration::from_secs(30);
-/// How often a kind is tried again that is missing, forbidden, or may be listed and not watched.
-const RELIST_INTERVAL: Duration = Duration::from_secs(180);
+/// How often a kind that is missing or forbidden is tried again, unless twice `stale_after` is less.
+const RETRY_INTERVAL: Duration = Duration::from_secs(180);
 /// An operator installs its CRDs one after another, and each takes a moment to be served.
 const CRD_DELAY: Duration = Duration::from_secs(2);
 
@@ -53,8 +54,8 @@ pub enum Event<'a> {
     Alive,
     /// Requests are failing. This holds until the next `Listed` or `Alive`.
     Lost,
-    /// A listing has ended with nothing, as the kind is not installed or may not be listed.
-    Unavailable(Sight),
+    /// The kind is not installed, or may not be listed and watched. Nothing is known of its objects.
+    Unavailable(ListStatus),
 }
 
 #[derive(Deserialize)]
@@ -64,13 +65,11 @@ struct WatchEvent<'a> {
     object: &'a RawValue,
 }
 
-/// As much of an object, or of an error's Status, as the watch itself needs.
+/// As much of an object as the watch itself needs.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Summary {
     metadata: SummaryMetadata,
-    code: u16,
-    message: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -79,15 +78,11 @@ struct SummaryMetadata {
     resource_version: String,
 }
 
-struct Failure {
-    error: Error,
-    /// The server is slow or throttles us. A list would add to its load.
-    is_overload: bool,
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self { is_overload: matches!(error.code, Some(429 | 503)), error }
+impl Error {
+    /// The server is slow or throttles us, so a list would add to its load. Running out of time counts, since the time
+    /// may have gone on waiting as `Retry-After` asked.
+    fn is_overload(&self) -> bool {
+        matches!(self.code(), Some(429 | 503)) || matches!(self.cause, Cause::NoAnswer { .. })
     }
 }
 
@@ -104,7 +99,7 @@ impl Cluster {
         self.follow_any(std::slice::from_ref(query), stale_after, None, sink).await
     }
 
-    /// Likewise for a kind that may be missing or forbidden, in whichever of these versions the cluster serves.
+    /// Follows a kind that may be missing or forbidden, in whichever of these versions the cluster serves.
     pub async fn follow_optional(
         &self,
         versions: &[Query],
@@ -132,7 +127,7 @@ impl Cluster {
                     let (before, opened_at) = (progress.confirmed_at, Instant::now());
                     let outcome = watcher.watch(progress, &mut sink).await;
                     // A watch that expires after a quiet while has worked, even if no bookmark has shown that yet.
-                    let has_expired = outcome.as_ref().is_err_and(|failure| failure.error.code == Some(410));
+                    let has_expired = outcome.as_ref().is_err_and(|error| error.code() == Some(410));
                     let has_lasted = has_expired && opened_at.elapsed() >= MIN_WATCH_LENGTH;
                     if outcome.is_ok() || has_lasted || progress.confirmed_at > before {
                         (failures, delays) = (0, BACKOFF.build());
@@ -140,16 +135,16 @@ impl Cluster {
                     outcome
                 }
             };
-            let Err(Failure { error, is_overload }) = outcome else { continue };
-            if optional.is_some() && error.is_forbidden() {
-                tracing::debug!("{error}");
-                (progress, failures, delays) = (None, 0, BACKOFF.build());
-                sleep(RELIST_INTERVAL).await;
+            let Err(error) = outcome else { continue };
+            if let Some(last) = progress.take_if(|_| optional.is_some() && error.is_forbidden()) {
+                sink(Event::Unavailable(ListStatus::Forbidden));
+                watcher.wait_for_permission(&last.resource_version).await;
+                (failures, delays) = (0, BACKOFF.build());
                 continue;
             }
             failures = failures.saturating_add(1);
             // One dropped connection is routine. After more, the server may have been restored to another history.
-            let resumes = is_overload || (error.code.is_none() && failures == 1);
+            let resumes = error.is_overload() || (error.code().is_none() && failures == 1);
             progress = progress.filter(|_| resumes).map(|progress| Progress { confirmed_at: None, ..progress });
             let delay = delays.next().unwrap_or(MAX_DELAY);
             if failures > 1 {
@@ -177,7 +172,7 @@ impl<'a> Watcher<'a> {
         versions: &'a [Query],
         optional: Option<&Notify>,
         sink: &mut impl FnMut(Event<'_>),
-    ) -> Result<Option<Progress>, Failure> {
+    ) -> Result<Option<Progress>, Error> {
         sink(Event::Listing);
         let resource_version = match optional.map(Notify::notified) {
             None => self.cluster.list(self.query, |item| sink(Event::Stored(item))).await?,
@@ -186,9 +181,9 @@ impl<'a> Watcher<'a> {
                     self.query = served;
                     resource_version
                 }
-                Err(sight) => {
-                    sink(Event::Unavailable(sight));
-                    let _ = timeout(RELIST_INTERVAL, kinds_changed).await;
+                Err(status) => {
+                    sink(Event::Unavailable(status));
+                    let _ = timeout(self.retry_interval(), kinds_changed).await;
                     sleep(CRD_DELAY).await;
                     return Ok(None);
                 }
@@ -199,7 +194,7 @@ impl<'a> Watcher<'a> {
         Ok(Some(Progress { resource_version, confirmed_at: Some(Instant::now()) }))
     }
 
-    async fn watch(&self, progress: &mut Progress, sink: &mut impl FnMut(Event<'_>)) -> Result<(), Failure> {
+    async fn watch(&self, progress: &mut Progress, sink: &mut impl FnMut(Event<'_>)) -> Result<(), Error> {
         let stream = self.within(MAX_DELAY, self.open(&progress.resource_version, WATCH_LENGTH)).await?;
         let (mut lines, opened_at) = (pin!(stream.lines()), Instant::now());
         let mut overdue = pin!(sleep(WATCH_LENGTH + MAX_DELAY));
@@ -223,14 +218,29 @@ impl<'a> Watcher<'a> {
                         progress.resource_version = resource_version;
                     }
                     _ if opened_at.elapsed() >= MIN_WATCH_LENGTH => return Ok(()),
-                    Some(Err(error)) => return Err(self.error(error).into()),
-                    None => return Err(self.error("the API server ended it early").into()),
+                    Some(Err(error)) => return Err(self.error(error)),
+                    None => return Err(self.error("the API server ended it early")),
                 },
                 () = &mut overdue => return Ok(()),
                 outcome = probe => outcome?,
             }
             progress.confirmed_at = Some(Instant::now());
             sink(Event::Alive);
+        }
+    }
+
+    fn retry_interval(&self) -> Duration {
+        RETRY_INTERVAL.min(self.stale_after * 2)
+    }
+
+    /// A kind that may be listed and not watched is not listed again: its objects would be out of date at once.
+    async fn wait_for_permission(&self, resource_version: &str) {
+        loop {
+            sleep(self.retry_interval()).await;
+            let opened = self.within(MAX_DELAY, self.open(resource_version, PROBE_LENGTH)).await;
+            if !opened.is_err_and(|error| error.is_forbidden()) {
+                return;
+            }
         }
     }
 
@@ -271,20 +281,21 @@ impl<'a> Watcher<'a> {
         let event = match r#type {
             "ADDED" | "MODIFIED" => Some(Event::Stored(object)),
             "DELETED" => Some(Event::Deleted(object)),
-            "ERROR" => return Err(Error::new(&self.action, summary.message, Some(summary.code))),
+            "ERROR" => {
+                let status = serde_json::from_str(object.get()).map_err(|error| self.error(error))?;
+                return Err(Error::new(&self.action, Cause::Status(status)));
+            }
             _ => None,
         };
         Ok((event, summary.metadata.resource_version))
     }
 
-    /// Running out of time counts as overload, since the time may have gone on waiting as `Retry-After` asked.
-    async fn within<T>(&self, limit: Duration, work: impl Future<Output = Result<T, Error>>) -> Result<T, Failure> {
-        let error = || self.error(format_args!("the API server did not answer within {} s", limit.as_secs()));
-        Ok(timeout(limit, work).await.map_err(|_| Failure { error: error(), is_overload: true })??)
+    async fn within<T>(&self, limit: Duration, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        timeout(limit, work).await.map_err(|_| self.cluster.no_answer(&self.action, limit))?
     }
 
     fn error(&self, cause: impl Display) -> Error {
-        Error::new(&self.action, cause, None)
+        Error::connection(&self.action, cause)
     }
 }
 

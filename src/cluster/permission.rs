@@ -40,8 +40,9 @@ impl Cluster {
         let slice = EndpointSlice { metadata, address_type: Family::IPv4.to_string(), ..EndpointSlice::default() };
         let (api, params) =
             (Api::namespaced(self.client.clone(), namespace), PostParams { dry_run: true, field_manager: None });
-        let refusal = self.send("create a slice", api.create(&params, &slice)).await.err()?.to_string();
-        let (_, reason) = refusal.split_once("is forbidden: ")?;
+        let refusal = self.send("create a slice", api.create(&params, &slice)).await.err()?;
+        // The API server gives no reason of its own for a quota.
+        let (_, reason) = refusal.status()?.message.split_once("is forbidden: ")?;
         reason.contains(" quota: ").then(|| printable(reason).into_owned())
     }
 }

@@ -1,5 +1,6 @@
 //! The requests by which `doctor` watches the API server deal with a webhook. None of them stores anything.
 
+use super::api::Cause;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
@@ -45,7 +46,7 @@ impl Cluster {
             json!({"generateName": "sliceguard-doctor-", "labels": labels, "annotations": {keys::PROBE: ""}});
         let object = json!({"metadata": metadata});
         let request = query.request().create(&PostParams { dry_run: true, ..post_params() }, object.to_string().into());
-        let request = request.map_err(|error| Error::new(&action, error, None))?;
+        let request = request.map_err(|error| Error::connection(&action, error))?;
         let started = Instant::now();
         let exchange = async {
             let (head, body) = self.client.send(request.map(Body::from)).await?.into_parts();
@@ -53,9 +54,9 @@ impl Cluster {
         };
         let (head, body) = self.send(&action, exchange).await?;
         let refusal = (!head.status.is_success()).then(|| {
-            let message =
-                serde_json::from_slice(&body).map_or(head.status.to_string(), |status: Status| status.message);
-            Error::new(&action, message, Some(head.status.as_u16()))
+            let status =
+                serde_json::from_slice(&body).unwrap_or_else(|_| Status::failure(&head.status.to_string(), ""));
+            Error::new(&action, Cause::Status(Status { code: head.status.as_u16(), ..status }.into()))
         });
         // Each is `299 - "text"`.
         let warnings = head
@@ -102,7 +103,7 @@ impl Cluster {
             Ok(Err(error)) => match error.to_string().split_once("error trying to reach service: ") {
                 Some((_, why)) => Ok(Err(why.into())),
                 // The replica's own answer to a GET.
-                None if error.code == Some(405) => Ok(Ok(())),
+                None if error.code() == Some(405) => Ok(Ok(())),
                 None => Err(error),
             },
             Ok(Ok(_)) => Ok(Ok(())),
@@ -110,7 +111,7 @@ impl Cluster {
     }
 
     async fn text(&self, action: &str, path: &str) -> Result<String, Error> {
-        let request = Request::get(path).body(Vec::new()).map_err(|error| Error::new(action, error, None))?;
+        let request = Request::get(path).body(Vec::new()).map_err(|error| Error::connection(action, error))?;
         self.send(action, self.client.request_text(request)).await
     }
 }

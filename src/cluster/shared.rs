@@ -11,11 +11,11 @@ use parking_lot::Mutex;
 use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, sleep_until};
 
-use crate::index::Scope;
+use crate::index::ReadSet;
 use crate::model::Text;
 
 /// A round takes no more objects than this, unless one caller alone asks for more.
-const MAX_SCOPE: usize = 48;
+const MAX_ROUND: usize = 48;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -38,7 +38,7 @@ struct Queue<T> {
 }
 
 struct Round<T> {
-    scope: Mutex<Scope>,
+    objects: Mutex<ReadSet>,
     answer: OnceCell<T>,
 }
 
@@ -47,20 +47,25 @@ impl<T: Clone> SharedReads<T> {
         Self { limits, turns: Arc::new(Semaphore::new(limits.turns)), queues: Mutex::default() }
     }
 
-    /// The answer is for at least this scope. If the caller that is reading gives up, another takes over.
-    pub async fn join<F: Future<Output = T>>(&self, namespace: &str, scope: Scope, read: impl FnOnce(Scope) -> F) -> T {
+    /// The answer is for at least these objects. If the caller that is reading gives up, another takes over.
+    pub async fn join<F: Future<Output = T>>(
+        &self,
+        namespace: &str,
+        objects: ReadSet,
+        read: impl FnOnce(ReadSet) -> F,
+    ) -> T {
         let queue = self.queue(namespace);
-        let round = queue.join(scope);
+        let round = queue.join(objects);
         let take_turn = || async {
             let turns = Arc::new([turn(&queue.turns).await, turn(&self.turns).await]);
-            let scope = queue.close(&round);
-            let until = Instant::now() + self.limits.rest * u32::try_from(scope.requests()).unwrap_or_default();
+            let objects = queue.close(&round);
+            let until = Instant::now() + self.limits.rest * u32::try_from(objects.requests()).unwrap_or_default();
             let resting = Arc::clone(&turns);
             tokio::spawn(async move {
                 sleep_until(until).await;
                 drop(resting);
             });
-            read(scope).await
+            read(objects).await
         };
         round.answer.get_or_init(take_turn).await.clone()
     }
@@ -78,24 +83,24 @@ impl<T: Clone> SharedReads<T> {
 }
 
 impl<T> Queue<T> {
-    fn join(&self, mut scope: Scope) -> Arc<Round<T>> {
+    fn join(&self, mut objects: ReadSet) -> Arc<Round<T>> {
         let mut open = self.open.lock();
-        if let Some(round) = open.upgrade().filter(|round| round.scope.lock().len() + scope.len() <= MAX_SCOPE) {
-            round.scope.lock().append(&mut scope);
+        if let Some(round) = open.upgrade().filter(|round| round.objects.lock().len() + objects.len() <= MAX_ROUND) {
+            round.objects.lock().append(&mut objects);
             return round;
         }
-        let round = Arc::new(Round { scope: Mutex::new(scope), answer: OnceCell::new() });
+        let round = Arc::new(Round { objects: Mutex::new(objects), answer: OnceCell::new() });
         *open = Arc::downgrade(&round);
         round
     }
 
     /// Whoever asks from now on needs a newer answer than this round's.
-    fn close(&self, round: &Arc<Round<T>>) -> Scope {
+    fn close(&self, round: &Arc<Round<T>>) -> ReadSet {
         let mut open = self.open.lock();
         if std::ptr::eq(open.as_ptr(), Arc::as_ptr(round)) {
             *open = Weak::new();
         }
-        round.scope.lock().clone()
+        round.objects.lock().clone()
     }
 }
 
@@ -114,18 +119,18 @@ mod tests {
 
     const LIMITS: Limits = Limits { turns: 2, turns_per_namespace: 1, rest: Duration::ZERO };
 
-    fn of_service(name: &str) -> Scope {
-        let mut scope = Scope::default();
-        scope.add("shop", name, &[Kind::Service]);
-        scope
+    fn of_service(name: &str) -> ReadSet {
+        let mut objects = ReadSet::default();
+        objects.add("shop", name, &[Kind::Service]);
+        objects
     }
 
     #[tokio::test]
     async fn those_who_wait_share_the_next_read_and_not_the_one_under_way() {
         let reads = SharedReads::new(LIMITS);
-        let read = async |scope: Scope| {
+        let read = async |objects: ReadSet| {
             tokio::task::yield_now().await;
-            scope.len()
+            objects.len()
         };
         assert_eq!(join_all(["a", "b", "c"].map(|name| reads.join("shop", of_service(name), read))).await, [1, 2, 2]);
     }

@@ -10,10 +10,8 @@ use kube::ResourceExt as _;
 use kube::api::PartialObjectMeta;
 use serde::de::IgnoredAny;
 
-use super::{Cluster, Error, Resource, decode};
-use crate::index::{Index, Source};
-use crate::model::{Kind, KubernetesVersion, Text};
-use crate::plan::Rbac;
+use super::{Cluster, Error, Resource};
+use crate::model::{KubernetesVersion, Text};
 
 const FIRST_ANSWER: Duration = Duration::from_secs(8);
 
@@ -37,7 +35,7 @@ impl Cluster {
         let info = self.within(FIRST_ANSWER, action, ask).await?;
         // Managed clusters give such as `34+`.
         let minor = info.minor.trim_end_matches(|character: char| !character.is_ascii_digit()).parse();
-        let minor = minor.map_err(|_| Error::new(action, format!("its minor version is '{}'", info.minor), None))?;
+        let minor = minor.map_err(|_| Error::unreadable(action, format!("its minor version is '{}'", info.minor)))?;
         Ok(ServerVersion { text: info.git_version, minor })
     }
 
@@ -66,26 +64,6 @@ impl Cluster {
         Ok(services)
     }
 
-    /// Lists the members of groups into `index`, and calls `progress` for each object.
-    pub async fn survey(&self, namespace: Option<&str>, index: &mut Index, progress: impl Fn()) -> Result<(), Error> {
-        if namespace.is_some() {
-            index.limit_to_some_namespaces();
-        }
-        let index = parking_lot::Mutex::new(index);
-        // Listed side by side, a missing permission shows at once, and the three lists are close in time.
-        let lists = Kind::MEMBERS.map(|kind| {
-            let (index, progress) = (&index, &progress);
-            async move {
-                let store = |raw: &_| {
-                    index.lock().store(decode::item(Source::Objects(kind), raw));
-                    progress();
-                };
-                self.list(&Resource::from(kind).within(namespace), store).await
-            }
-        });
-        futures_util::future::try_join_all(lists).await.map(drop)
-    }
-
     /// Of the pods that have this address now. A finished pod keeps its address, and one on the host network has its node's.
     pub async fn namespaces_of_pods_at(&self, address: IpAddr) -> Result<Vec<String>, Error> {
         let fields =
@@ -100,11 +78,5 @@ impl Cluster {
         let (leases, mut count) = (Resource::of::<Lease>().within(Some("kube-system")), 0);
         self.list(&leases.labelled("apiserver.kubernetes.io/identity", "kube-apiserver"), |_| count += 1).await?;
         Ok(count)
-    }
-
-    pub async fn rbac(&self) -> Result<Rbac, Error> {
-        let (cluster_roles, cluster_bindings, roles, bindings) =
-            tokio::try_join!(self.list_all(), self.list_all(), self.list_all(), self.list_all())?;
-        Ok(Rbac { cluster_roles, cluster_bindings, roles, bindings })
     }
 }

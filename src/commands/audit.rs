@@ -1,89 +1,93 @@
 //! Judging what a cluster holds now.
 
+use crate::model::KubernetesVersion;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures_util::{StreamExt as _, TryStreamExt as _, stream};
 use tokio::time::{Instant, sleep_until};
 
-use super::Selection;
-use crate::cluster::{Cluster, Error, if_allowed};
+use crate::cluster::{Cluster, Error, Selection, if_allowed};
 use crate::config::Config;
-use crate::engine::{Judge, Situation, recheck};
-use crate::index::{Index, Overlay, Scope, View};
-use crate::model::{Basis, Environment, Fact, Finding, Kind, KindSet, Text};
+use crate::engine::{Engine, Evaluation};
+use crate::index::{Index, Overlay, ReadSet};
+use crate::model::{Breaks, Evidence, Fact, Finding, Kind, Text};
 
-/// More groups than this in a namespace are no accident of timing, and reading them all again would take long.
-const MAX_CONFIRMED: usize = 500;
 /// How long a controller is given to catch up before it is called stalled.
 const CONTROLLER_LAG: Duration = Duration::from_secs(2);
 const NAMESPACES_AT_ONCE: usize = 4;
 
-#[derive(Debug)]
-pub struct Audit {
-    /// Ordered by namespace and Service.
-    pub findings: Vec<Finding>,
-    /// What the user may not list, and so was not looked at.
-    pub hidden: KindSet,
-}
-
-/// `index` has the groups of the selection's namespaces. Workloads and pods are read a namespace at a time, and dropped
-/// once it is judged.
-pub async fn audit(
-    cluster: &Cluster,
-    config: &Config,
-    environment: Environment,
-    selection: &Selection,
-    index: &mut Index,
-) -> Result<Audit, Error> {
-    let (judge, listed_at, only) = (Judge { config, environment }, Instant::now(), selection.namespace.as_deref());
-    cluster.load_referrers(only.as_ref().map(std::slice::from_ref), Kind::is_judged, index).await?;
-    let (index, mut all) = (&*index, Audit { findings: Vec::new(), hidden: index.forbidden() });
-    let is_selected =
-        |namespace: &&Text| only.is_none_or(|it| it == *namespace) && !config.exempts_namespace(namespace);
-    let read_workloads = async |namespace: &Text| {
-        let is_needed = index.groups(namespace).any(|it| it.selects_pods() && selection.contains(namespace, &it.name));
-        if is_needed { cluster.read_workloads(namespace).await } else { Ok(Overlay::new(namespace)) }
-    };
-    let namespaces = stream::iter(index.namespaces().into_iter().filter(is_selected));
-    let mut reads = std::pin::pin!(namespaces.map(read_workloads).buffered(NAMESPACES_AT_ONCE));
-    while let Some(workloads) = reads.try_next().await? {
-        let (listed, namespace) = (index.view(), &workloads.namespace);
-        let view = listed.with(&workloads);
-        all.hidden = all.hidden.union(view.unseen(namespace));
-        let mut findings = judge.namespace(view, namespace);
-        findings.retain(|finding| selection.contains(namespace, &finding.service));
-        all.findings.append(&mut confirmed(cluster, &judge, view, namespace, findings, listed_at).await?);
-    }
-    all.findings
-        .sort_by(|a, b| (&a.namespace, &a.service, a.identity()).cmp(&(&b.namespace, &b.service, b.identity())));
-    Ok(all)
-}
-
-/// An object that was made between two of the lists can seem to be missing.
-async fn confirmed(
-    cluster: &Cluster,
-    judge: &Judge<'_>,
-    view: View<'_>,
-    namespace: &str,
-    findings: Vec<Finding>,
+/// The selection's namespaces as they were listed. A Service is judged with its neighbours, so those are all here.
+pub struct Audit<'a> {
+    cluster: &'a Cluster,
+    selection: &'a Selection,
+    pub engine: Engine<'a>,
+    pub index: Index,
     listed_at: Instant,
-) -> Result<Vec<Finding>, Error> {
-    let (doubtful, mut sure): (Vec<_>, Vec<_>) =
-        findings.into_iter().partition(|it| it.basis == Basis::Absence && !it.service.is_empty());
-    if doubtful.iter().any(|finding| finding.facts.has(Fact::ControllerDone)) {
-        sleep_until(listed_at + CONTROLLER_LAG).await;
+}
+
+impl<'a> Audit<'a> {
+    /// `progress` is called for each object.
+    pub async fn load(
+        cluster: &'a Cluster,
+        config: &'a Config,
+        version: KubernetesVersion,
+        selection: &'a Selection,
+        progress: &(dyn Fn() + Sync),
+    ) -> anyhow::Result<Self> {
+        let index = selection.load(cluster, Kind::is_judged, progress).await?;
+        let engine = Engine { config, environment: config.environment(Some(version), index.proxy()) };
+        Ok(Self { cluster, selection, engine, index, listed_at: Instant::now() })
     }
-    let services: BTreeSet<_> = doubtful.iter().map(|finding| &finding.service).collect();
-    // The pods have just been read.
-    let scope = Scope { objects: recheck::scope(view, &doubtful, None).objects, ..Scope::default() };
-    // List permission is enough for an audit.
-    let live = if services.len() <= MAX_CONFIRMED { if_allowed(cluster.read(namespace, scope).await)? } else { None };
-    let Some(live) = live else { return Ok([sure, doubtful].concat()) };
-    let mut doubted: BTreeSet<_> = doubtful.iter().map(|finding| (finding.rule, finding.subject.clone())).collect();
-    for name in services {
-        let findings = judge.standing(&Situation::of(view.with(&live), namespace, name, [])).findings;
-        sure.extend(findings.into_iter().filter(|finding| doubted.remove(&(finding.rule, finding.subject.clone()))));
+
+    /// The findings are ordered by namespace and Service. A namespace's pods are dropped once it is judged.
+    pub async fn run(&self) -> Result<Evaluation, Error> {
+        let is_selected = |namespace: &&Text| {
+            self.selection.namespace.as_ref().is_none_or(|it| it == *namespace)
+                && !self.engine.config.exempts_namespace(namespace)
+        };
+        let judge = async |namespace: &Text| self.namespace(namespace, &self.pods(namespace).await?).await;
+        let namespaces = stream::iter(self.index.namespaces().into_iter().filter(is_selected));
+        let parts: Vec<_> = namespaces.map(judge).buffered(NAMESPACES_AT_ONCE).try_collect().await?;
+        let mut all: Evaluation = parts.into_iter().collect();
+        all.gaps.extend(self.index.kind_gaps().iter().filter(|gap| !gap.is_ordinary).cloned());
+        all.findings
+            .sort_by(|a, b| (&a.namespace, &a.service, a.identity()).cmp(&(&b.namespace, &b.service, b.identity())));
+        Ok(all)
     }
-    Ok(sure)
+
+    /// Those of a namespace in which a selected Service has a selector.
+    pub async fn pods(&self, namespace: &str) -> Result<Overlay, Error> {
+        let mut read = ReadSet::default();
+        if self.index.groups(namespace).any(|it| it.selects_pods() && self.selection.contains(namespace, &it.name)) {
+            read.add_all_pods(namespace);
+        }
+        self.cluster.read(read).await
+    }
+
+    pub async fn namespace(&self, namespace: &str, pods: &Overlay) -> Result<Evaluation, Error> {
+        let (listed, is_selected) = (self.index.view(), |name: &str| self.selection.contains(namespace, name));
+        let view = listed.with(pods);
+        let first = self.engine.audit(view, namespace, &Breaks::new(), is_selected);
+        // An object that was made between two of the lists can seem to be missing.
+        let is_doubted = |finding: &Finding| finding.evidence == Evidence::Absence;
+        let ReadSet { objects, mut lists, events, .. } = first.to_confirm_state(view, is_doubted);
+        // The pods and workloads have just been read.
+        lists.retain(|(kind, _)| kind.is_member());
+        if objects.is_empty() && lists.is_empty() && events.is_empty() {
+            return Ok(first);
+        }
+        if first.findings.iter().any(|finding| is_doubted(finding) && finding.facts.has(Fact::ControllerDone)) {
+            sleep_until(self.listed_at + CONTROLLER_LAG).await;
+        }
+        // Permission to list is enough for an audit.
+        let live =
+            if_allowed(self.cluster.read(ReadSet { objects, lists, ..ReadSet::default() }).await)?.unwrap_or_default();
+        let recorded = self.cluster.read(ReadSet { events, ..ReadSet::default() }).await?;
+        let mut second = self.engine.audit(view.with(&live), namespace, &recorded.breaks, is_selected);
+        let seen_before: BTreeSet<_> = first.findings.iter().chain(&first.weak).map(|it| it.identity()).collect();
+        second.findings.retain(|finding| !is_doubted(finding) || seen_before.contains(&finding.identity()));
+        second.gaps.extend(recorded.index.kind_gaps().iter().cloned());
+        Ok(second)
+    }
 }

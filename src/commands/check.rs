@@ -3,15 +3,16 @@
 mod live;
 mod overlays;
 
-use std::collections::HashMap;
+use crate::model::Text;
+use std::collections::HashSet;
+use std::sync::Arc;
 
 pub use self::live::Live;
 use crate::config::Config;
-use crate::engine::{Batch, Judge};
+use crate::engine::{Engine, Evaluation, Origin, Writes};
 use crate::index::{Index, Overlay, View};
-use crate::manifest::{self, Elsewhere, Location, Member, Set, Unit};
-use crate::model::text::has_variable;
-use crate::model::{Basis, Fact, Finding, KubernetesVersion, Mode, Violation, Write};
+use crate::manifest::{self, Elsewhere, Location, Member, Omission, OmissionKind, Set, Unit};
+use crate::model::{Finding, Gap, KubernetesVersion, Mode, Proxy, Violation};
 
 pub struct Check<'a> {
     pub config: &'a Config,
@@ -23,80 +24,88 @@ pub struct Check<'a> {
     pub new_only: bool,
 }
 
-impl<'a> Check<'a> {
+#[derive(Debug, Default)]
+pub struct Checked<'a> {
     /// In the order of the files and their lines, each with the manifest that it is reported at.
-    pub fn findings(&self) -> Vec<(Finding, &'a Location)> {
-        let units = manifest::units(Some(self.earlier), self.later);
-        let units = units.iter().filter(|unit| !self.config.exempts_namespace(unit.namespace));
-        let elsewhere = [self.earlier, self.later].map(|set| set.elsewhere(self.live.is_none()));
-        overlays::merged(units.flat_map(|unit| self.of_unit(unit, &elsewhere)).collect())
-    }
-
-    fn of_unit(&self, unit: &Unit<'a>, [earlier, later]: &[Elsewhere; 2]) -> Vec<(Finding, &'a Member)> {
-        let (files, nothing) = (if self.live.is_none() { unit.state() } else { Index::partial() }, Overlay::default());
-        let listed = self.live.map_or(&files, |live| &live.index).view();
-        let state = listed.with(self.live.and_then(|live| live.workloads.get(unit.namespace)).unwrap_or(&nothing));
-        let writes = unit.writes(state);
-        let judge = |elsewhere: &Elsewhere, writes: &[Write]| {
-            let plain = if unit.is_plain() { &elsewhere.for_plain_files } else { &nothing };
-            self.judge(unit, state.with(&elsewhere.for_all).with(plain), writes)
-        };
-        let mut findings = judge(later, &writes);
-        if !findings.is_empty() {
-            let unchanged: Vec<_> =
-                writes.iter().filter_map(Write::old_version).cloned().map(Write::unchanged).collect();
-            let (old, mut by_object) = (judge(earlier, &unchanged), HashMap::<_, Vec<_>>::new());
-            for finding in &old {
-                by_object.entry(finding.object()).or_default().push(finding);
-            }
-            for new in &mut findings {
-                let mut olds = by_object.get(new.object()).into_iter().flatten();
-                new.predates_change = olds.any(|old| old.covers(new) && old.severity >= new.severity);
-            }
-            findings.retain(|finding| !(self.new_only && finding.predates_change));
-        }
-        let (unsettled, has_unread) = (unit.unsettled_workloads(), unit.has_unread_workload());
-        findings.retain(|finding| {
-            let is_open =
-                finding.facts.has(Fact::Selection) && (has_unread || may_be_selected(unit, &unsettled, finding));
-            !is_open && !self.is_doubtful(unit, state, finding)
-        });
-        findings.into_iter().filter_map(|finding| located(unit, finding)).collect()
-    }
-
-    fn judge(&self, unit: &Unit<'_>, view: View<'_>, writes: &[Write]) -> Vec<Finding> {
-        // Somebody who asks is answered, even in the modes in which the webhook keeps quiet.
-        let mode = if self.config.mode == Mode::Enforce { Mode::Enforce } else { Mode::Warn };
-        let batch = Batch::new(view, unit.namespace, writes).within(unit.namespace);
-        Judge {
-            config: self.config,
-            environment: self
-                .config
-                .environment(self.version, self.live.map_or(crate::model::Proxy::KubeProxy, |live| live.proxy)),
-        }
-        .manifests(batch, mode, |a, b| unit.are_together(a, b))
-    }
-
-    /// Whether it may come only of something that could not be read, is not known yet, or is for another environment.
-    fn is_doubtful(&self, unit: &Unit<'_>, state: View<'_>, finding: &Finding) -> bool {
-        let subject = finding.object();
-        let is_foreign = !subject.kind.is_member()
-            && unit.neighbour(subject).map_or_else(|| state.get(subject).is_none(), |it| it.unknowns.is_some());
-        is_foreign
-            || state.is_unreadable(&finding.namespace, &finding.service)
-            || finding.basis == Basis::Absence && self.later.is_damaged(&finding.namespace, &finding.service)
-            || manifest::casts_doubt(finding, &unit.group(&finding.service).collect::<Vec<_>>(), self.live.is_some())
-    }
+    pub findings: Vec<(Finding, &'a Location)>,
+    /// The gaps that keep the command from doing its job.
+    pub errors: Vec<&'a Omission>,
+    pub gaps: Vec<Arc<Gap>>,
+    /// Those that `new_only` excuses.
+    pub old_gaps: Vec<Arc<Gap>>,
 }
 
-/// Whether one of these workloads may turn out to be the one that the finding's Service selects.
-fn may_be_selected(unit: &Unit<'_>, unsettled: &[&Member], finding: &Finding) -> bool {
-    let services = || unit.group(&finding.service).filter_map(|member| member.version.object.as_service());
-    unsettled.iter().any(|member| {
-        let template = member.version.object.as_neighbour().and_then(|it| it.template.as_ref());
-        let is_variable = |(key, _): (&str, &str)| template.and_then(|it| it.labels.get(key)).is_some_and(has_variable);
-        member.unknowns.is_some() || services().flat_map(|service| service.selector.pairs()).any(is_variable)
-    })
+impl<'a> Check<'a> {
+    pub fn run(&self) -> Checked<'a> {
+        let (mut checked, mut findings) = (self.omissions(), Vec::new());
+        let elsewhere = [self.earlier, self.later].map(|set| set.elsewhere(self.live.is_none()));
+        let units = manifest::units(Some(self.earlier), self.later);
+        let namespaces = units.iter().map(|unit| unit.namespace).collect();
+        for unit in units.iter().filter(|unit| !self.config.exempts_namespace(unit.namespace)) {
+            for evaluation in self.evaluate(unit, &elsewhere, &namespaces) {
+                let is_wanted = |finding: &Finding| !(self.new_only && finding.predates_change);
+                let is_new = !self.new_only || evaluation.held_back.iter().any(is_wanted);
+                if is_new { &mut checked.gaps } else { &mut checked.old_gaps }.extend(evaluation.gaps);
+                findings.extend(evaluation.findings.into_iter().filter(is_wanted).filter_map(|it| located(unit, it)));
+            }
+        }
+        checked.gaps.extend(self.live.into_iter().flat_map(Live::gaps).cloned());
+        Checked { findings: overlays::merged(findings), ..checked }
+    }
+
+    fn omissions(&self) -> Checked<'a> {
+        let (mut checked, (now, gone)) = (Checked::default(), self.later.omissions.since(&self.earlier.omissions));
+        // The change may be the one that fixes a broken file.
+        let is_error = |it: &Omission, is_gone: bool| {
+            it.kind == OmissionKind::Error && (!is_gone || it.is_named || !it.is_in_repository())
+        };
+        let all =
+            now.into_iter().map(|(it, is_old)| (it, is_old, false)).chain(gone.into_iter().map(|it| (it, false, true)));
+        for (omission, is_old, is_gone) in all.filter(|(it, ..)| it.kind != OmissionKind::OtherKind) {
+            if self.new_only && is_old {
+                checked.old_gaps.push(Arc::clone(&omission.gap));
+            } else if is_error(omission, is_gone) {
+                checked.errors.push(omission);
+            } else {
+                checked.gaps.push(Arc::clone(&omission.gap));
+            }
+        }
+        checked
+    }
+
+    /// One evaluation for each Service. A monitor may select some in a cluster's namespaces that no unit is for.
+    fn evaluate(
+        &self,
+        unit: &Unit<'a>,
+        [earlier, later]: &[Elsewhere; 2],
+        namespaces: &HashSet<&Text>,
+    ) -> Vec<Evaluation> {
+        let (has_cluster, nothing) = (self.live.is_some(), Overlay::default());
+        let files = if has_cluster { Index::unlisted() } else { unit.state() };
+        let listed = self.live.map_or(&files, |live| &live.index).view();
+        let state = listed.with(self.live.and_then(|live| live.pods.get(unit.namespace)).unwrap_or(&nothing));
+        let with_readers = [state.with(&earlier.for_all), state.with(&later.for_all)];
+        let plain = [earlier, later].map(|it| if unit.is_plain() { &it.for_plain_files } else { &nothing });
+        let views: [View<'_>; 2] = [with_readers[0].with(plain[0]), with_readers[1].with(plain[1])];
+
+        let proxy = self.live.map_or(Proxy::KubeProxy, |live| live.index.proxy());
+        let engine = Engine { config: self.config, environment: self.config.environment(self.version, proxy) };
+        // Somebody who asks is answered, even in the modes in which the webhook keeps quiet.
+        let origin = Origin::Files(if self.config.mode == Mode::Enforce { Mode::Enforce } else { Mode::Warn });
+        let all = unit.writes(state, has_cluster);
+        let writes = Writes::new(unit.namespace, &all);
+        let services = writes.services(views[1], false).into_iter().filter(|((namespace, _), _)| {
+            namespace == unit.namespace
+                || (has_cluster && !namespaces.contains(namespace) && !self.config.exempts_namespace(namespace))
+        });
+        let evaluations = services.map(|(service, own)| {
+            let gaps = if service.0 == unit.namespace { unit.gaps(&service.1, &own, has_cluster) } else { Vec::new() };
+            let mut change = writes.change(views, &service, own);
+            change.add(gaps, if has_cluster { Default::default() } else { unit.unfed_services(&service.1) });
+            engine.evaluate(change, origin)
+        });
+        evaluations.collect()
+    }
 }
 
 fn located<'a>(unit: &Unit<'a>, mut finding: Finding) -> Option<(Finding, &'a Member)> {

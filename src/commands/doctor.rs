@@ -1,6 +1,6 @@
 //! Whether the API server reaches the webhook, and if not, why.
 //!
-//! Only a warning or a denial from the webhook, in the reply to our own dry run, proves that it does. Under
+//! Only the webhook's receipt, in the reply to our own dry run, proves that it does. Under
 //! `failurePolicy: Ignore` a failed call leaves no trace in the reply, so the cause is then found by elimination, from
 //! the API server outwards.
 
@@ -17,10 +17,10 @@ use kube::core::{Selector, SelectorExt as _};
 
 pub use self::diagnosis::Diagnosis;
 use super::installed::{self, DOMAIN};
-use crate::admission::{Receipt, unseen_kinds};
 use crate::cluster::{Cluster, DryRun, Error, Resource};
 use crate::config::Config;
-use crate::model::{Mode, RuleId, keys};
+use crate::model::probe::{Receipt, unseen_kinds};
+use crate::model::{Mode, keys};
 
 /// The API server and kube-proxy may take a moment to learn of a release that has just become ready.
 const ATTEMPTS: u32 = 3;
@@ -77,24 +77,15 @@ fn receipt(reply: &DryRun) -> Option<Receipt> {
 
 /// The diagnosis, if what the webhook itself said settles it.
 fn heard(reply: &DryRun) -> Option<Diagnosis> {
-    if receipt(reply) == Some(Receipt::Foreign) {
-        return Some(Diagnosis::ForeignCaller);
+    match receipt(reply)? {
+        Receipt::Checked if reply.refusal.is_none() && reply.warnings.iter().all(|it| !it.starts_with('[')) => {
+            Some(Diagnosis::AnsweredSilently(unseen_kinds(&reply.warnings)))
+        }
+        Receipt::Checked => Some(Diagnosis::Answered(unseen_kinds(&reply.warnings))),
+        Receipt::Unchecked => Some(Diagnosis::NotChecking),
+        Receipt::Foreign => Some(Diagnosis::ForeignCaller),
+        Receipt::Off => None,
     }
-    let is_finding = |text: &str| {
-        let rule = text.strip_prefix('[').and_then(|rest| rest.split_once(']'));
-        rule.is_some_and(|(rule, _)| rule.parse::<RuleId>().is_ok())
-    };
-    let refusal = reply.refusal.as_ref().map(Error::to_string).unwrap_or_default();
-    let denial = refusal.split_once("denied the request: ").map(|(_, denial)| denial);
-    if reply.warnings.iter().map(String::as_str).chain(denial).any(is_finding) {
-        return Some(Diagnosis::Answered(unseen_kinds(&reply.warnings)));
-    }
-    let unchecked = reply.warnings.iter().find(|warning| warning.starts_with("sliceguard could not check"));
-    unchecked.cloned().map(Diagnosis::NotChecking).or_else(|| match receipt(reply)? {
-        Receipt::Checked => Some(Diagnosis::AnsweredSilently(unseen_kinds(&reply.warnings))),
-        receipt @ Receipt::Unchecked => Some(Diagnosis::NotChecking(receipt.to_string())),
-        Receipt::Off | Receipt::Foreign => None,
-    })
 }
 
 fn names_endpoints(webhook: &ValidatingWebhook) -> bool {

@@ -7,14 +7,14 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::cluster::{Cluster, Error, Resource};
+use crate::model::FullObject;
 use crate::model::{Finding, Key, Kind, Text};
-use crate::plan::FullObject;
 
 #[derive(Debug, Default)]
 pub struct Writers(HashMap<Key, Vec<String>>);
 
 #[derive(Deserialize)]
-struct Item<'a> {
+struct Listed<'a> {
     #[serde(borrow)]
     metadata: &'a RawValue,
 }
@@ -41,7 +41,7 @@ impl Writers {
 
     /// An object that cannot be read here has no known writer, and its finding stands.
     fn add(&mut self, kind: Kind, raw: &RawValue) -> anyhow::Result<()> {
-        let metadata = serde_json::from_str::<Item<'_>>(raw.get())?.metadata.get();
+        let metadata = serde_json::from_str::<Listed<'_>>(raw.get())?.metadata.get();
         let Name { namespace, name } = serde_json::from_str(metadata)?;
         if let Some(writers) = self.0.get_mut(&Key { kind, namespace, name }) {
             let object = FullObject::new(kind, json!({"metadata": serde_json::from_str::<Value>(metadata)?}))?;

@@ -7,16 +7,16 @@ use proptest::sample::{select, subsequence};
 use serde::Deserialize as _;
 use serde_json::{Value, json};
 
-use super::{Batch, Judge};
+use super::{Engine, Origin};
 use crate::config::{Config, Mutation};
 use crate::fixtures::*;
 use crate::forecast::Forecast;
+use crate::migration::plan::{self, FullObject, Snapshot};
 use crate::model::{
     Backend, Command, Controllers, Digest, Environment, Manager, Mode, Object, Proxy, Write, keys, wire,
 };
-use crate::plan::{self, FullObject, Snapshot};
 use crate::traffic::{AddressPort, Traffic};
-use crate::{convert, mutate};
+use crate::webhook::mutate;
 
 const NO_MIRRORING: Environment = Environment {
     version: None,
@@ -107,7 +107,7 @@ fn writes_of(command: &Command, forecast: &Forecast, objects: &[Value]) -> Vec<W
         Command::SetSkipMirror => vec![update(endpoints, &skipped(endpoints.clone()))],
         // With the label that was refused for want of these slices.
         Command::Convert => {
-            let slices = convert::slices(&serde_json::from_value(endpoints.clone()).unwrap()).unwrap();
+            let slices = crate::migration::slices::slices(&serde_json::from_value(endpoints.clone()).unwrap()).unwrap();
             slices
                 .iter()
                 .map(|slice| create(&json!(slice)))
@@ -144,11 +144,11 @@ proptest! {
         let stored = if is_mirrored { endpoints.clone() } else { skipped(endpoints.clone()) };
         let objects = [vec![service, stored.clone()], slices].concat();
         let config = Config::parse(&format!("proxy: {proxy}")).unwrap();
-        let judge = Judge::offline(&config, None);
+        let engine = Engine::offline(&config, None);
         let (index, label) = (index(&objects), [update(&stored, &skipped(endpoints))]);
-        let refusals = judge.manifests(Batch::new(index.view(), NAMESPACE, &label), Mode::Enforce, |_, _| true).into_iter().filter(|it| it.action() == crate::model::Action::Deny);
+        let refusals = engine.evaluate_all(index.view(), NAMESPACE, &label, Origin::Files(Mode::Enforce)).findings.into_iter().filter(|it| it.action() == crate::model::Action::Deny);
         let before = forecast(&objects);
-        for finding in judge.namespace(index.view(), NAMESPACE).into_iter().chain(refusals) {
+        for finding in engine.audit(index.view(), NAMESPACE, &[].into(), |_| true).findings.into_iter().chain(refusals) {
             let writes = finding.fix.forward.command.iter().flat_map(|command| writes_of(command, &before, &objects)).collect::<Vec<_>>();
             let after = before.after(&Vec::from_iter(&writes));
             prop_assert!(served(&before).is_subset(&served(&after)), "{}: {}", finding.message, finding.fix_text());
@@ -166,8 +166,8 @@ proptest! {
         let new = old.clone().with(&format!("spec: {{selector: {selector}}}"));
         let objects = [vec![old.clone(), endpoints, deployment("web", "app: web", "")], slices].concat();
         let config = Config::default();
-        let (judge, index, change) = (Judge::offline(&config, None), index(&objects), [update(&old, &new)]);
-        let findings = judge.manifests(Batch::new(index.view(), NAMESPACE, &change), Mode::Enforce, |_, _| true);
+        let (engine, index, change) = (Engine::offline(&config, None), index(&objects), [update(&old, &new)]);
+        let findings = engine.evaluate_all(index.view(), NAMESPACE, &change, Origin::Files(Mode::Enforce)).findings;
         let undos: Vec<_> = findings.iter().filter_map(|finding| finding.fix.undo.as_ref()?.command.as_ref()).collect();
         prop_assert!(!undos.is_empty(), "{findings:?}");
         let before = forecast(&objects);

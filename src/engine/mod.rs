@@ -1,20 +1,25 @@
 //! Forecast, then judge.
 //!
-//! Everything here is synchronous, with no I/O and no clock. Callers differ only in where the index comes from.
-//! Finding the groups is quick and needs the index. Judging them can be slow and does not, so no lock is held for it.
+//! ```text
+//! View + Writes → ServiceChange → Engine::evaluate → Evaluation: findings and gaps → what to read live, and once more
+//! ```
+//!
+//! Everything here is synchronous, with no I/O and no clock. Collecting a [`ServiceChange`] is quick and needs the index.
+//! Evaluating it can be slow and does not, so no lock is held for it.
 
-mod batch;
+mod change;
 mod decide;
-mod judge;
-pub mod recheck;
+mod evaluate;
+mod evaluation;
+mod origin;
+mod recheck;
 mod run;
-mod situation;
-mod verdict;
 
-pub use self::batch::Batch;
-pub use self::judge::{Judge, Standing};
-pub use self::situation::{Baseline, Situation};
-pub use self::verdict::{Request, Unchecked, Verdict};
+pub use self::change::{ServiceChange, Writes};
+pub use self::evaluate::Engine;
+pub use self::evaluation::Evaluation;
+pub use self::origin::Origin;
+pub use self::recheck::members_to_read;
 
 #[cfg(test)]
 mod fix_tests;

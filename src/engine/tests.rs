@@ -5,7 +5,7 @@ use super::*;
 use crate::config::Config;
 use crate::fixtures::*;
 use crate::index::Index;
-use crate::model::{Action, Finding, Mode, RuleId, Write, Writer, keys};
+use crate::model::{Action, Finding, Gap, Mode, RuleId, Unread, Write, keys};
 
 const A: &str = "192.0.2.1";
 const B: &str = "192.0.2.2";
@@ -15,14 +15,14 @@ fn deny_everything() -> String {
     format!("rules: {{{}}}", rules.join(", "))
 }
 
-fn judge(config: &Config) -> Judge<'_> {
-    Judge::offline(config, None)
+fn review(config: &str, objects: &[Value], write: Write, dry_run: bool) -> Evaluation {
+    let config = Config::parse(config).unwrap();
+    let origin = Origin::Review { mode: config.mode, dry_run, may_wait: true };
+    Engine::offline(&config, None).evaluate_all(index(objects).view(), NAMESPACE, &[write], origin)
 }
 
-fn review(config: &str, objects: &[Value], write: Write, dry_run: bool) -> Verdict {
-    let config = Config::parse(config).unwrap();
-    let request = Request { namespace: NAMESPACE.into(), write, dry_run, writer: Writer::Program };
-    request.verdict(request.batch(index(objects).view()).unwrap(), &judge(&config), config.mode, true)
+fn not_confirmed() -> Gap {
+    Gap::new(Unread::Everything, "no answer")
 }
 
 /// Denials are marked with `!`.
@@ -40,11 +40,10 @@ fn said(config: &str, objects: &[Value], write: Write) -> Vec<String> {
 #[test]
 fn nothing_in_kube_system_is_denied() {
     let write = create(&endpoints(&[A]).labelled(keys::SKIP_MIRROR, "yes"));
-    let findings = judge(&Config::default()).manifests(
-        Batch::new(Index::partial().view(), "kube-system", &[write]),
-        Mode::Enforce,
-        |_, _| true,
-    );
+    let (config, files) = (Config::default(), Index::unlisted());
+    let findings = Engine::offline(&config, None)
+        .evaluate_all(files.view(), "kube-system", &[write], Origin::Files(Mode::Enforce))
+        .findings;
     assert_eq!(names(&findings), ["endpoints-deprecated", "skip-mirror-invalid"]);
 }
 
@@ -73,8 +72,8 @@ fn a_failover_is_never_denied() {
 fn an_edit_under_a_selector_is_no_failover_but_needs_confirming() {
     let objects = [selector_service(), endpoints(&[A])];
     let verdict = review("", &objects, update(&objects[1], &endpoints(&[B]).labelled(keys::SKIP_MIRROR, "yes")), false);
-    assert!(verdict.denies() && verdict.findings.iter().any(recheck::is_doubtful));
-    assert!(!verdict.unconfirmed(Unchecked::NotConfirmed, |_| true).denies());
+    assert!(verdict.denies() && verdict.findings.iter().any(Finding::is_doubtful));
+    assert!(!verdict.unconfirmed(not_confirmed(), |_| true).denies());
 }
 
 #[test]
@@ -103,14 +102,14 @@ fn what_rests_on_other_objects_is_weakened_when_unconfirmed() {
     let verdict = review("", &objects, label(), false);
     assert_eq!(names(&verdict.findings), ["endpoints-deprecated", "no-backends", "!skip-mirror-premature"]);
     assert_eq!(
-        names(&verdict.unconfirmed(Unchecked::NotConfirmed, |_| true).findings),
+        names(&verdict.unconfirmed(not_confirmed(), |_| true).findings),
         ["endpoints-deprecated", "skip-mirror-premature"]
     );
     assert!(!review("", &objects, label(), true).denies());
 
     let claim = create(&slice("web-1", &[A]).labelled(keys::MANAGED_BY, keys::MIRROR_CONTROLLER));
     let verdict = review("", &[selector_service()], claim, true);
-    assert!(verdict.denies() && !verdict.findings.iter().any(recheck::is_doubtful));
+    assert!(verdict.denies() && !verdict.findings.iter().any(Finding::is_doubtful));
 }
 
 #[test]
@@ -200,18 +199,48 @@ fn owners_in_other_groups_and_of_other_kinds_count() {
 }
 
 #[test]
-fn a_group_with_an_unreadable_object_is_not_judged() {
-    use crate::index::{Content, Item};
-    let mut index = index(&[service()]);
-    let content = Content::Unreadable(crate::model::Kind::EndpointSlice, "web".into());
-    index.store(Item { namespace: NAMESPACE.into(), name: "web-1".into(), content });
-    let request = Request {
-        namespace: NAMESPACE.into(),
-        write: create(&endpoints(&[A])),
-        dry_run: false,
-        writer: Writer::Program,
+fn an_unreadable_member_holds_back_only_what_rests_on_other_objects() {
+    let (config, mut index) = (Config::default(), index(&[service(), slice("web-2", &[B])]));
+    let unreadable = slice("web-1", &[]).with("{metadata: {namespace: shop}, endpoints: 7}");
+    let raw = serde_json::value::to_raw_value(&unreadable).unwrap();
+    index.store(crate::cluster::decode::item(crate::index::Source::Objects(crate::model::Kind::EndpointSlice), &raw));
+    let origin = Origin::Review { mode: Mode::Enforce, dry_run: false, may_wait: true };
+    let evaluation =
+        Engine::offline(&config, None).evaluate_all(index.view(), NAMESPACE, &[create(&endpoints(&[A]))], origin);
+    assert_eq!(names(&evaluation.findings), ["endpoints-deprecated"]);
+    assert!(names(&evaluation.held_back).contains(&"skip-mirror-required".into()));
+    assert!(evaluation.gaps.iter().all(|gap| gap.to_string().contains("web-1")) && evaluation.gaps.len() == 1);
+}
+
+#[test]
+fn a_monitor_learns_nothing_of_another_namespace_and_too_many_are_a_gap() {
+    let spec = "namespaceSelector: {any: true}, selector: {}, endpoints: [{port: nope}]";
+    let monitor = |name: &str| {
+        object("monitoring.coreos.com/v1", "ServiceMonitor", name, spec).with("metadata: {namespace: other}")
     };
-    assert_eq!(request.batch(index.view()).unwrap_err(), Unchecked::UnreadableGroup);
+    let findings = review("", &[service(), slice("web-1", &[A])], create(&monitor("spy")), false).findings;
+    let said: String = findings.iter().map(|it| it.message.clone() + &it.fix_text()).collect();
+    assert!(!findings.is_empty() && ["web", "http", "shop"].iter().all(|word| !said.contains(word)), "{said}");
+
+    let pair = |number| [service().with(&format!("metadata: {{name: s{number}}}")), monitor(&format!("m{number}"))];
+    let objects: Vec<_> = (0..150).flat_map(pair).collect();
+    let evaluation = review("", &objects, update(&service(), &service().labelled("team", "a")), false);
+    assert!(
+        evaluation.gaps.iter().any(|gap| gap.reason.contains("too many Services")) && !evaluation.held_back.is_empty()
+    );
+}
+
+#[test]
+fn a_release_is_warned_of_what_it_breaks_and_never_denied_halfway() {
+    let released = |object: Value| object.with("metadata: {annotations: {meta.helm.sh/release-name: shop}}");
+    let objects = [selector_service(), deployment("web", "app: web", "{name: http, containerPort: 80}")].map(released);
+    let with = |patch: &str| {
+        review(&deny_everything(), &objects, update(&objects[0], &objects[0].clone().with(patch)), false).findings
+    };
+    let broken = with("spec: {ports: [{name: http, port: 80, targetPort: web}]}");
+    assert_eq!(names(&broken), ["unknown-target-port"]);
+    assert_eq!(broken[0].awaits.as_ref().map(|key| key.kind), Some(crate::model::Kind::Deployment));
+    assert_eq!(with("spec: {ports: [{name: http, port: 80}, {name: new, port: 81, targetPort: new}]}"), []);
 }
 
 #[test]

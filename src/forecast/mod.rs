@@ -14,8 +14,8 @@ pub use self::mirror::{MIRROR_CAP, MirrorLoss};
 pub use self::repack::{Packed, repack};
 pub use self::rollout::roll_out;
 use crate::model::{
-    AddressType, Endpoints, Environment, Family, Group, Kind, LeaderLock, Manager, Object, Owner, Path, Service,
-    SkipMirror, Slice, Write,
+    AddressType, Endpoints, Environment, Family, Group, Kind, LeaderLock, Manager, Object, Owner, Service,
+    ServiceLinks, SkipMirror, Slice, Write,
 };
 
 #[derive(Clone, Debug)]
@@ -78,22 +78,12 @@ impl Forecast {
     }
 
     /// The forecast once the slice controller has worked through the selected pods, all of which have been read.
-    pub fn with_pods(mut self, path: &Path) -> Self {
+    pub fn with_pods(mut self, links: &ServiceLinks) -> Self {
         if let Some(service) = self.stored.service.as_deref().filter(|service| service.selects_pods()) {
             self.slices.retain(|slice| slice.manager != Manager::Controller);
-            self.slices.extend(pods::slices(service, path, self.environment.version).into_iter().map(Arc::new));
+            self.slices.extend(pods::slices(service, links, self.environment.version).into_iter().map(Arc::new));
         }
         self
-    }
-
-    /// The group as it will be stored once the controllers are done. `before` is the forecast before the writes.
-    pub fn settled(&self, before: &Self) -> Self {
-        let mut stored = Group { slices: self.slices.clone(), ..self.stored.clone() };
-        if stored.selects_pods() && !before.stored.selects_pods() && self.environment.controllers.endpoints {
-            // The Endpoints controller overwrites them with the pods, which are not known here.
-            stored.endpoints = None;
-        }
-        Self::of(stored, self.environment)
     }
 
     /// A running slice controller takes back an edit to its slices, and absorbs a slice that claims to be one.
@@ -217,7 +207,7 @@ impl Forecast {
     fn is_gone(&self, owner: &Owner) -> bool {
         let group = &self.stored;
         match owner.kind {
-            Some(kind) if owner.name == group.name && !group.partial => {
+            Some(kind) if owner.name == group.name && !group.is_unlisted => {
                 group.owner(kind).is_none_or(|found| found.uid.is_some_and(|uid| uid != owner.uid))
             }
             Some(_) => group.absent_owners.contains(&owner.uid),

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::model::{
-    Backend, Family, Health, KubernetesVersion, Manager, Path, Pod, Port, ProxyLabels, Service, ServicePort, Slice,
-    TargetPort, Template,
+    Backend, Family, Health, KubernetesVersion, Manager, Pod, Port, ProxyLabels, Service, ServiceLinks, ServicePort,
+    Slice, TargetPort, Template,
 };
 
 const FIRST_WITH_SIDECAR_PORTS: KubernetesVersion = KubernetesVersion { minor: 33 };
@@ -48,9 +48,9 @@ impl Pod {
 }
 
 /// One slice for each family and set of ports. The real controller also splits them at 100 endpoints.
-pub fn slices(service: &Service, path: &Path, version: Option<KubernetesVersion>) -> Vec<Slice> {
+pub fn slices(service: &Service, links: &ServiceLinks, version: Option<KubernetesVersion>) -> Vec<Slice> {
     let mut by_shape: BTreeMap<(Family, Vec<Port>), Vec<Backend>> = BTreeMap::new();
-    for (selected, pod) in path.pods() {
+    for (selected, pod) in links.pods() {
         let Some(health) = pod.health_in(service) else { continue };
         let resolved = |port: &ServicePort| {
             Some(Port { number: Some(selected.template.resolve(port, version)?), ..port.port.clone() })

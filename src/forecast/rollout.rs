@@ -1,15 +1,17 @@
 //! What the workload controllers make of the pods of a workload that is written.
 
-use crate::model::{Candidate, Neighbour, Path, Service, Template, Write};
+use crate::model::{Candidate, Neighbour, Service, ServiceLinks, Template, Write};
+use std::collections::HashSet;
 
 /// Turns the pods of `after` into those that the Service will select once the written workloads have rolled out.
 /// `before` has the pods that it selected until now.
-pub fn roll_out(service: &Service, writes: &[&Write], before: &Path, after: &mut Path) {
+pub fn roll_out(service: &Service, writes: &[&Write], before: &ServiceLinks, after: &mut ServiceLinks) {
     let rollouts: Vec<_> = writes.iter().filter_map(|write| write.neighbour()).filter_map(rollout).collect();
     if rollouts.is_empty() {
         return;
     }
-    let is_new = |pod: &&Candidate| !after.selected.iter().any(|other| other.object == pod.object);
+    let selected: HashSet<_> = after.pods().map(|(pod, _)| &pod.object.meta.name).collect();
+    let is_new = |pod: &&Candidate| !selected.contains(&pod.object.meta.name);
     let formerly: Vec<_> = before.pods().map(|(pod, _)| pod).filter(is_new).cloned().collect();
     after.selected.extend(formerly);
     after.selected.retain_mut(|it| {
@@ -17,7 +19,7 @@ pub fn roll_out(service: &Service, writes: &[&Write], before: &Path, after: &mut
             return true;
         }
         match rollouts.iter().find(|(workload, ..)| workload.workload() == it.object.workload()) {
-            Some((_, old, Some(new))) => it.template = replaced(&it.template, old, new),
+            Some((_, old, Some(new))) => it.template = replaced(&it.template, old, new).into(),
             Some((_, _, None)) => return false,
             None => {}
         }
@@ -29,7 +31,7 @@ pub fn roll_out(service: &Service, writes: &[&Write], before: &Path, after: &mut
 type Rollout<'a> = (&'a Neighbour, &'a Template, Option<&'a Template>);
 
 fn rollout([old, new]: [Option<&Neighbour>; 2]) -> Option<Rollout<'_>> {
-    Some((old?, old?.template.as_ref()?, new.and_then(|new| new.template.as_ref())))
+    Some((old?, old?.template.as_deref()?, new.and_then(|new| new.template.as_deref())))
 }
 
 /// What a pod has beyond its template, its successor will be given too: an injected sidecar, or a label set at run time.

@@ -1,5 +1,6 @@
 //! Finding the two ends of a link in one namespace, with no scan.
 
+use crate::model::{Anchor, LabelSelector, Purpose};
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -14,6 +15,8 @@ enum Tag<'a> {
     HasLabel((&'a str, &'a str)),
     /// One label of its selector. Anything that it selects has that label, so one is enough.
     Selects((&'a str, &'a str)),
+    /// Its selector asks only for a label's key.
+    SelectsKey(&'a str),
     /// Its selector asks for no particular label.
     SelectsAny,
     HasSelector,
@@ -21,6 +24,10 @@ enum Tag<'a> {
     PortNumber(u16),
     PortName(&'a str),
     ClusterWide,
+    /// A monitor of this namespace, wherever it looks.
+    Monitor,
+    /// Some of its fields are not known.
+    HasGap,
 }
 
 type List<T> = SmallVec<[Arc<T>; 2]>;
@@ -85,12 +92,23 @@ fn template_labels(selector: &LabelSet) -> impl Iterator<Item = (&str, &str)> {
 }
 
 fn own_tags(neighbour: &Neighbour) -> impl Iterator<Item = Tag<'_>> {
-    neighbour.template.iter().flat_map(|template| {
+    let is_monitor =
+        neighbour.kind.purpose() == Purpose::Monitor && neighbour.references.iter().any(|it| it.selector().is_some());
+    let marks = [is_monitor.then_some(Tag::Monitor), neighbour.gap.as_ref().map(|_| Tag::HasGap)];
+    marks.into_iter().flatten().chain(neighbour.template.iter().flat_map(|template| {
         let numbers = template.ports.iter().filter_map(|port| port.number).map(Tag::PortNumber);
         let names = template.ports.iter().filter(|port| !port.name.is_empty()).map(|port| Tag::PortName(&port.name));
         let others = numbers.chain(names).chain([Tag::Stem(stem(neighbour.workload().1))]);
         template.all_labels().map(Tag::HasLabel).chain(others)
-    })
+    }))
+}
+
+fn selector_tags(selector: &LabelSelector) -> Vec<Tag<'_>> {
+    match selector.anchor() {
+        Anchor::EachOf(labels) | Anchor::OneOf(labels) => labels.into_iter().map(Tag::Selects).collect(),
+        Anchor::Key(key) => vec![Tag::SelectsKey(key)],
+        Anchor::None => vec![Tag::SelectsAny],
+    }
 }
 
 impl Links {
@@ -121,10 +139,11 @@ impl Links {
         match target {
             Target::Named { name, .. } => push(self.named.entry(name.clone()).or_default(), referrer),
             Target::Selected(selected) => {
-                let pairs = selected.selector.pairs().filter(|(_, value)| !has_variable(value));
-                let tag = self.neighbours.rarest(pairs.map(Tag::Selects)).unwrap_or(Tag::SelectsAny);
-                self.neighbours.add(tag, referrer);
-                self.neighbours.add(Tag::HasSelector, referrer);
+                let mut tags = selector_tags(&selected.selector);
+                if matches!(selected.selector.anchor(), Anchor::EachOf(_)) {
+                    tags = Vec::from_iter(self.neighbours.rarest(tags.into_iter()));
+                }
+                tags.into_iter().chain([Tag::HasSelector]).for_each(|tag| self.neighbours.add(tag, referrer));
             }
         }
     }
@@ -137,7 +156,7 @@ impl Links {
                 }
             }
             Target::Selected(selected) => {
-                let tags = selected.selector.pairs().map(Tag::Selects).chain([Tag::SelectsAny, Tag::HasSelector]);
+                let tags = selector_tags(&selected.selector).into_iter().chain([Tag::HasSelector]);
                 tags.for_each(|tag| self.neighbours.remove(tag, referrer));
             }
         }
@@ -164,13 +183,21 @@ impl Links {
         let selecting = service.filter(|_| !self.neighbours.get(Tag::HasSelector).is_empty());
         let tags = selecting.into_iter().flat_map(|service| {
             let rest = if has_variable(service.labels.as_str()) { Tag::HasSelector } else { Tag::SelectsAny };
-            service.labels.pairs().map(Tag::Selects).chain([rest])
+            service.labels.pairs().flat_map(|pair| [Tag::Selects(pair), Tag::SelectsKey(pair.0)]).chain([rest])
         });
         self.named.get(name).into_iter().flatten().chain(tags.flat_map(|tag| self.neighbours.get(tag)))
     }
 
     pub fn cluster_wide(&self) -> &[Arc<Neighbour>] {
         self.neighbours.get(Tag::ClusterWide)
+    }
+
+    pub fn monitors(&self) -> &[Arc<Neighbour>] {
+        self.neighbours.get(Tag::Monitor)
+    }
+
+    pub fn with_gaps(&self) -> &[Arc<Neighbour>] {
+        self.neighbours.get(Tag::HasGap)
     }
 
     /// All the workloads and pods that the selector may take, and perhaps others.
@@ -194,8 +221,13 @@ impl Links {
         template.all_labels().flat_map(|pair| self.services.get(Tag::Selects(pair)))
     }
 
-    /// All the Services that have these labels, and perhaps others. `None` if there are no labels to go by.
-    pub fn labelled<'a>(&self, pairs: impl Iterator<Item = (&'a str, &'a str)>) -> Option<&[Arc<Service>]> {
-        self.services.rarest(pairs.map(Tag::HasLabel)).map(|tag| self.services.get(tag))
+    /// Lists of all the Services that the selector may take, and perhaps others. `None` if it has no labels to go by.
+    pub fn labelled(&self, selector: &LabelSelector) -> Option<Vec<&[Arc<Service>]>> {
+        let tags = match selector.anchor() {
+            Anchor::EachOf(labels) => Vec::from_iter(self.services.rarest(labels.into_iter().map(Tag::HasLabel))),
+            Anchor::OneOf(labels) => labels.into_iter().map(Tag::HasLabel).collect(),
+            Anchor::Key(_) | Anchor::None => return None,
+        };
+        Some(tags.into_iter().map(|tag| self.services.get(tag)).collect())
     }
 }

@@ -14,50 +14,68 @@
 //! those of earlier rounds, so the index never holds two copies of a cluster and is never half empty.
 
 mod links;
+mod lookup;
 mod namespace;
-mod path;
+mod read_set;
 mod source;
 mod view;
 
-use crate::model::{Detail, Proxy};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+pub use self::lookup::Lookup;
 use self::namespace::{Namespace, Stamped};
-pub use self::path::MAX_CONCERNED;
-pub use self::source::{Content, Item, Sight, Source};
-pub use self::view::{Overlay, Scope, View};
-use crate::model::{Group, Kind, KindSet, Mode, Object, Service, Slice, Target, Text};
+pub use self::read_set::ReadSet;
+pub use self::source::{Content, Item, Source};
+pub use self::view::{Overlay, View};
+use crate::model::{Detail, Fact, Facts, Gap, Group, Kind, Mode, Object, Proxy, Purpose, Service, Slice, Text, Unread};
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Index {
     namespaces: HashMap<Text, Namespace>,
     rounds: [u32; Source::COUNT],
     counts: [usize; Source::COUNT],
-    forbidden: KindSet,
-    failing: KindSet,
-    partial: bool,
-    /// It has the Services of only some namespaces.
-    is_limited: bool,
+    /// The kinds of which it may lack objects.
+    kind_gaps: Vec<Arc<Gap>>,
+    /// The namespaces whose Services are all here, or `None` for every namespace.
+    listed: Option<BTreeSet<Text>>,
 }
 
-/// The namespaces in whose links a reference is filed. The empty name stands for all.
-pub fn homes(target: &Target) -> &[Text] {
-    const ALL: &[Text] = &[Text::const_new("")];
-    match target {
-        Target::Named { namespace, .. } => std::slice::from_ref(namespace),
-        Target::Selected(selected) => selected.namespaces.as_deref().unwrap_or(ALL),
+impl Default for Index {
+    fn default() -> Self {
+        let (rounds, counts) = ([0; Source::COUNT], [0; Source::COUNT]);
+        Self { namespaces: HashMap::new(), rounds, counts, kind_gaps: Vec::new(), listed: None }
     }
+}
+
+/// The gap that a kind leaves when it cannot be listed. `reason` is such as "may not be listed".
+pub fn kind_gap(kind: Kind, reason: &str) -> Gap {
+    let doubts: &[_] = match kind.purpose() {
+        // Templates alone do not show the pods of an operator, nor an injected sidecar.
+        _ if kind == Kind::Pod => &[Fact::Selection],
+        // Its templates are also in its ReplicaSets, which are read together with the pods.
+        _ if kind == Kind::Rollout => &[],
+        Purpose::Workload | Purpose::Pods => &[Fact::OtherPods],
+        _ => &[],
+    };
+    Gap::new(Unread::Kind(kind), reason).doubting(Facts::of(doubts))
 }
 
 impl Index {
-    /// An index of files, in which an object that is missing may exist all the same.
-    pub fn partial() -> Self {
-        Self { partial: true, is_limited: true, ..Self::default() }
+    /// An index in which a Service that is missing may exist all the same, except in the namespaces that are then listed.
+    pub fn unlisted() -> Self {
+        Self { listed: Some(BTreeSet::new()), ..Self::default() }
     }
 
-    pub fn limit_to_some_namespaces(&mut self) {
-        self.is_limited = true;
+    /// Notes that all the Services of a namespace are here, or with the empty name of the cluster.
+    pub fn note_listed(&mut self, namespace: &str) {
+        self.listed = self.listed.take().filter(|_| !namespace.is_empty());
+        self.listed.iter_mut().for_each(|listed| _ = listed.insert(namespace.into()));
+    }
+
+    /// The empty name asks for every namespace.
+    pub fn has_listed(&self, namespace: &str) -> bool {
+        self.listed.as_ref().is_none_or(|listed| listed.contains(namespace))
     }
 
     pub fn store(&mut self, Item { namespace, name, content }: Item) {
@@ -74,8 +92,8 @@ impl Index {
                 return;
             }
             for target in neighbour.references.iter().map(|reference| &reference.target) {
-                for home in homes(target) {
-                    self.namespaces.entry(home.clone()).or_default().links.add_reference(target, neighbour);
+                for there in target.namespaces() {
+                    self.namespaces.entry(there.clone()).or_default().links.add_reference(target, neighbour);
                 }
             }
             if neighbour.is_cluster_wide() {
@@ -87,8 +105,8 @@ impl Index {
         match content {
             Content::Object(object) => namespace.insert(object, round),
             Content::Namespace(value) => namespace.mode = Some(Stamped { round, value }),
-            Content::Unreadable(kind, value) => {
-                namespace.unreadable.insert((kind, name), Stamped { round, value });
+            Content::Unreadable { kind, service, gap } => {
+                namespace.unreadable.insert((kind, name), Stamped { round, value: (service, gap) });
             }
         }
     }
@@ -105,8 +123,8 @@ impl Index {
             && let Some(Object::Neighbour(neighbour)) = self.get(namespace, kind, name)
         {
             for target in neighbour.references.iter().map(|reference| &reference.target) {
-                for home in homes(target) {
-                    self.edit(home, |found| found.links.remove_reference(target, &neighbour));
+                for there in target.namespaces() {
+                    self.edit(there, |found| found.links.remove_reference(target, &neighbour));
                 }
             }
             self.edit("", |found| found.links.remove_cluster_wide(&neighbour));
@@ -126,7 +144,7 @@ impl Index {
         Some(outcome)
     }
 
-    /// Starts a listing. Whatever is not stored again before [`Self::unlisted`] is asked has been deleted.
+    /// Starts a listing. Whatever is not stored again before [`Self::not_relisted`] is asked has been deleted.
     pub fn begin_listing(&mut self, source: Source) {
         let round = &mut self.rounds[source.position()];
         *round = round.wrapping_add(1);
@@ -134,54 +152,45 @@ impl Index {
 
     /// The namespace and name of each object that the current listing has not shown. Finding them is apart from
     /// removing them, so that the long scan needs no write lock.
-    pub fn unlisted(&self, source: Source) -> Vec<(Text, Text)> {
+    pub fn not_relisted(&self, source: Source) -> Vec<(Text, Text)> {
         let round = self.rounds[source.position()];
         let each = self.namespaces.iter().filter(|_| self.count(source) > 0);
-        each.flat_map(|(namespace, it)| it.unlisted(source, round).into_iter().map(|name| (namespace.clone(), name)))
-            .collect()
+        each.flat_map(|(namespace, it)| {
+            it.not_relisted(source, round).into_iter().map(|name| (namespace.clone(), name))
+        })
+        .collect()
     }
 
     pub fn count(&self, source: Source) -> usize {
         self.counts[source.position()]
     }
 
-    pub fn set_sight(&mut self, kind: Kind, sight: Sight) {
-        self.forbidden.set(kind, sight == Sight::Forbidden);
-        self.failing.set(kind, sight == Sight::Failing);
-    }
-
-    pub fn sight(&self, kind: Kind) -> Sight {
-        match (self.forbidden.contains(kind), self.failing.contains(kind)) {
-            (true, _) => Sight::Forbidden,
-            (_, true) => Sight::Failing,
-            _ => Sight::Seen,
+    pub fn add_gap(&mut self, gap: Gap) {
+        if self.kind_gaps.iter().all(|known| **known != gap) {
+            self.kind_gaps.push(gap.into());
         }
     }
 
-    /// The kinds that may not be listed.
-    pub fn forbidden(&self) -> KindSet {
-        self.forbidden
+    pub fn remove_gaps(&mut self, kind: Kind) {
+        self.kind_gaps.retain(|gap| gap.kind() != Some(kind));
     }
 
-    /// The kinds that may not be listed, or whose lists are failing.
-    pub fn unseen(&self) -> KindSet {
-        self.forbidden.union(self.failing)
+    pub fn kind_gaps(&self) -> &[Arc<Gap>] {
+        &self.kind_gaps
     }
 
-    /// The kinds of neighbour that should be here, and of which this namespace may lack some.
-    pub fn incomplete(&self, namespace: &str) -> KindSet {
-        let unreadable = self.namespaces.get(namespace).into_iter().flat_map(|found| found.unreadable.keys());
-        self.failing.union(unreadable.map(|(kind, _)| *kind).filter(|kind| !kind.is_member()).collect())
+    /// The kinds of which it may lack objects.
+    pub fn hidden_kinds(&self) -> impl Iterator<Item = Kind> {
+        self.kind_gaps.iter().filter_map(|gap| gap.kind())
     }
 
     /// The proxy that the DaemonSets show.
     pub fn proxy(&self) -> Proxy {
         let cluster_wide = self.namespaces.get("").map_or(&[][..], |found| found.links.cluster_wide());
-        match self.sight(Kind::DaemonSet) {
-            _ if cluster_wide.iter().any(|it| it.detail.as_deref() == Some(&Detail::Cilium)) => Proxy::Cilium,
-            Sight::Seen => Proxy::KubeProxy,
-            Sight::Forbidden | Sight::Failing => Proxy::AssumedKubeProxy,
+        if cluster_wide.iter().any(|it| it.detail.as_deref() == Some(&Detail::Cilium)) {
+            return Proxy::Cilium;
         }
+        if self.hidden_kinds().any(|kind| kind == Kind::DaemonSet) { Proxy::AssumedKubeProxy } else { Proxy::KubeProxy }
     }
 
     /// The mode that a Namespace's label asks for.
@@ -201,17 +210,19 @@ impl Index {
         self.namespaces.get(namespace)?.get(kind, name)
     }
 
-    /// Whether a member of this Service's group could not be read.
-    pub fn is_unreadable(&self, namespace: &str, service: &str) -> bool {
-        let mut all = self.namespaces.get(namespace).into_iter().flat_map(|found| &found.unreadable);
-        all.any(|((kind, _), it)| kind.is_member() && it.value == service)
+    /// The gaps of the members of this Service's group that could not be read.
+    pub fn unreadable_members<'a>(
+        &'a self,
+        namespace: &str,
+        service: &'a str,
+    ) -> impl Iterator<Item = &'a Arc<Gap>> + use<'a> {
+        let all = self.namespaces.get(namespace).into_iter().flat_map(|found| found.unreadable.values());
+        all.filter(move |it| it.value.0 == service).map(|it| &it.value.1)
     }
 
-    /// The namespace, kind and name of each object that could not be read.
-    pub fn unreadable(&self) -> impl Iterator<Item = (&Text, Kind, &Text)> {
-        self.namespaces
-            .iter()
-            .flat_map(|(namespace, found)| found.unreadable.keys().map(move |(kind, name)| (namespace, *kind, name)))
+    /// Those of every group.
+    pub fn unreadable(&self) -> impl Iterator<Item = &Arc<Gap>> {
+        self.namespaces.values().flat_map(|found| found.unreadable.values()).map(|it| &it.value.1)
     }
 
     /// The namespaces that hold anything or that something refers to, sorted.
@@ -222,15 +233,20 @@ impl Index {
     /// Every group of a namespace that can be read, sorted by name.
     pub fn groups(&self, namespace: &str) -> impl Iterator<Item = Group> {
         let names = sorted(self.namespaces.get(namespace).into_iter().flat_map(|found| found.groups.keys()));
-        names.into_iter().filter(|name| !self.is_unreadable(namespace, name)).map(|name| self.group(namespace, name))
+        names
+            .into_iter()
+            .filter(|name| self.unreadable_members(namespace, name).next().is_none())
+            .map(|name| self.group(namespace, name))
     }
 
     /// The names of all that there is to judge, sorted: groups, Services that are only referred to, and the empty name
-    /// for slices that belong to no Service.
+    /// for the slices and monitors that belong to no Service.
     pub fn group_names(&self, namespace: &str) -> Vec<Text> {
         let Some(found) = self.namespaces.get(namespace) else { return Vec::new() };
         let names = found.groups.keys().chain(found.links.referred_names()).cloned();
-        let mut names: Vec<_> = names.chain((!found.unlinked.is_empty()).then(Text::default)).collect();
+        let unreadable = found.unreadable.values().map(|it| it.value.0.clone());
+        let has_strays = !found.unlinked.is_empty() || !found.links.monitors().is_empty();
+        let mut names: Vec<_> = names.chain(unreadable).chain(has_strays.then(Text::default)).collect();
         names.sort();
         names.dedup();
         names

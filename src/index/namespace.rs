@@ -1,5 +1,6 @@
 //! The records of one namespace.
 
+use crate::model::Gap;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -14,6 +15,9 @@ pub(super) struct Stamped<T> {
     pub round: u32,
     pub value: T,
 }
+
+/// The name of its Service, and the reason.
+type Unreadable = (Text, Arc<Gap>);
 
 #[derive(Debug, Default)]
 pub(super) struct Members {
@@ -48,8 +52,8 @@ pub(super) struct Namespace {
     services: HashMap<Text, Text>,
     pub unlinked: HashMap<Text, Stamped<Arc<Slice>>>,
     pub neighbours: HashMap<(Kind, Text), Stamped<Arc<Neighbour>>>,
-    /// Kind and name, to the name of the Service. Empty unless the API has changed under us.
-    pub unreadable: HashMap<(Kind, Text), Stamped<Text>>,
+    /// Members that could not be read, by kind and name. Empty unless the API has changed under us.
+    pub unreadable: HashMap<(Kind, Text), Stamped<Unreadable>>,
     pub links: Links,
 }
 
@@ -152,7 +156,7 @@ impl Namespace {
     }
 
     /// The names of what `source` last showed before `round`.
-    pub fn unlisted(&self, source: Source, round: u32) -> Vec<Text> {
+    pub fn not_relisted(&self, source: Source, round: u32) -> Vec<Text> {
         let Source::Objects(kind) = source else {
             return self.mode.iter().filter(|mode| mode.round != round).map(|_| Text::default()).collect();
         };

@@ -1,5 +1,7 @@
 //! What the index is filled from, and with.
 
+use crate::model::Gap;
+use std::sync::Arc;
 use strum::VariantArray as _;
 
 use crate::model::{Kind, Mode, Object, Text};
@@ -44,25 +46,20 @@ pub struct Item {
 pub enum Content {
     Object(Object),
     Namespace(Option<Mode>),
-    /// An object that could not be read, with the name of its Service if it is a member of a group.
-    Unreadable(Kind, Text),
+    /// A member of a group that could not be read.
+    Unreadable {
+        kind: Kind,
+        service: Text,
+        gap: Arc<Gap>,
+    },
 }
 
 impl Content {
     pub fn source(&self) -> Source {
         match self {
             Self::Object(object) => Source::Objects(object.kind()),
-            Self::Unreadable(kind, _) => Source::Objects(*kind),
+            Self::Unreadable { kind, .. } => Source::Objects(*kind),
             Self::Namespace(_) => Source::Namespaces,
         }
     }
-}
-
-/// Whether the objects of a kind are in the index. A kind that is not installed has none, and counts as seen.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sight {
-    Seen,
-    Forbidden,
-    /// It has not been listed yet, or its requests are failing.
-    Failing,
 }

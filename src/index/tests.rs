@@ -58,8 +58,8 @@ proptest! {
                 Operation::Store { kind, namespace, name, link, readable } => {
                     let (kind, namespace, name) = (Kind::MEMBERS[kind], NAMES[namespace], NAMES[name]);
                     let object = object(kind, name, link);
-                    let home = object.service_name().cloned().unwrap_or_default();
-                    let content = if readable { Content::Object(object.clone()) } else { Content::Unreadable(kind, home) };
+                    let service = object.service_name().cloned().unwrap_or_default();
+                    let content = if readable { Content::Object(object.clone()) } else { Content::Unreadable { kind, service, gap: Gap::new(Unread::Everything, "").into() } };
                     index.store(Item { namespace: namespace.into(), name: name.into(), content });
                     model.insert((kind, namespace, name), (object, readable, true));
                 }
@@ -73,7 +73,7 @@ proptest! {
                 }
                 Operation::EndListing(kind) => {
                     let source = Source::Objects(Kind::MEMBERS[kind]);
-                    index.unlisted(source).iter().for_each(|(namespace, name)| index.remove(source, namespace, name));
+                    index.not_relisted(source).iter().for_each(|(namespace, name)| index.remove(source, namespace, name));
                     model.retain(|key, value| key.0 != Kind::MEMBERS[kind] || value.2);
                 }
             }
@@ -82,10 +82,10 @@ proptest! {
             prop_assert_eq!(index.count(Source::Objects(kind)), model.keys().filter(|key| key.0 == kind).count());
         }
         for (namespace, name) in NAMES.iter().flat_map(|namespace| NAMES.map(|name| (*namespace, name))) {
-            let members = || model.iter().filter(|(key, value)| key.1 == namespace && value.0.service_name().is_some_and(|home| home == name));
+            let members = || model.iter().filter(|(key, value)| key.1 == namespace && value.0.service_name().is_some_and(|service| service == name));
             let readable: Vec<_> = members().filter(|(_, value)| value.1).map(|(_, value)| value.0.clone()).collect();
             prop_assert_eq!(index.group(namespace, name).objects().collect::<Vec<_>>(), readable);
-            prop_assert_eq!(index.is_unreadable(namespace, name), members().any(|(_, value)| !value.1));
+            prop_assert_eq!(index.view().is_unreadable(namespace, name), members().any(|(_, value)| !value.1));
             for kind in Kind::MEMBERS {
                 let want = model.get(&(kind, namespace, name)).filter(|value| value.1).map(|value| value.0.clone());
                 prop_assert_eq!(index.get(namespace, kind, name), want);
@@ -101,7 +101,7 @@ fn a_namespace_that_a_relist_does_not_show_loses_its_mode() {
     index.store(Item { namespace: "a".into(), name: "a".into(), content: Content::Namespace(Some(Mode::Warn)) });
     assert_eq!(index.mode("a"), Some(Mode::Warn));
     index.begin_listing(Source::Namespaces);
-    for (namespace, name) in index.unlisted(Source::Namespaces) {
+    for (namespace, name) in index.not_relisted(Source::Namespaces) {
         index.remove(Source::Namespaces, &namespace, &name);
     }
     assert_eq!((index.mode("a"), index.count(Source::Namespaces)), (None, 0));
@@ -144,9 +144,9 @@ proptest! {
             let service = index.service(HERE, name);
             let is_selected = |it: &&Neighbour| service.zip(it.template.as_ref()).is_some_and(|(service, it)| service.selector.selects(&it.labels));
             let refers = |it: &&Neighbour| it.references.iter().any(|reference| reference.may_be_for(HERE, name, service));
-            let path = index.view().path(HERE, name, service, &[]);
-            prop_assert!(path.selected.iter().map(|it| &*it.object).eq(neighbours().filter(is_selected)), "{path:?}");
-            prop_assert!(path.referrals.iter().map(|it| &*it.referrer).eq(neighbours().filter(refers)), "{path:?}");
+            let links = index.view().links(Lookup::of(HERE, name, service));
+            prop_assert!(links.selected.iter().map(|it| &*it.object).eq(neighbours().filter(is_selected)), "{links:?}");
+            prop_assert!(links.referrals.iter().map(|it| &*it.referrer).eq(neighbours().filter(refers)), "{links:?}");
             for neighbour in neighbours() {
                 let is_concerned = index.view().concerned(neighbour).contains(&(HERE.into(), name.into()));
                 prop_assert_eq!(is_concerned, is_selected(&neighbour) || refers(&neighbour));

@@ -7,7 +7,7 @@ use serde_json::Value;
 use serde_path_to_error::Segment;
 
 use super::syntax::Span;
-use super::{Problem, Source, position, triage, validate};
+use super::{Problem, Source, position, validate};
 use crate::model::{Kind, Manager, Object, Version, wire};
 
 /// One object, of any kind.
@@ -83,17 +83,21 @@ impl<'a> Entry<'a> {
         }
     }
 
-    /// Whether it is an OpenShift Template with one of our kinds among its objects.
-    pub fn is_template_of_ours(&self) -> bool {
+    /// If it seems to be or to hold something that the rules read, and is not read all the same.
+    pub fn why_left_out(&self) -> Option<String> {
         let mut kinds = self.value["objects"].as_array().into_iter().flatten().filter_map(|it| it["kind"].as_str());
-        self.kind() == Some("Template") && kinds.any(|kind| Kind::member(kind).is_some())
+        if self.kind() == Some("Template") && kinds.any(|kind| Kind::member(kind).is_some()) {
+            let advice = "render it first, as in: oc process --local -f FILE | sliceguard check -";
+            return Some(format!("the objects of an OpenShift Template are left out; {advice}"));
+        }
+        validate::mistyped_neighbour(self.api_version()?, self.kind()?).filter(|_| self.is_object())
     }
 
     /// A key that starts with a no-break space is another key to YAML, so a manifest that is indented with them can pass
     /// for something else.
     pub fn invisible_key(&self) -> Option<Problem> {
         let fields = self.value.as_object()?;
-        let key = fields.keys().find(|key| !key.is_ascii() && key.contains(triage::is_invisible))?;
+        let key = fields.keys().find(|key| !key.is_ascii() && key.contains(validate::is_invisible))?;
         // With such a space after a colon, the key takes in a value, so it is not quoted.
         let cause = "a key has a no-break space or another invisible character".into();
         fields.keys().any(|key| key.contains("apiVersion")).then(|| self.problem_at(&[key], cause))

@@ -1,5 +1,8 @@
 //! Tracing the output of `helm template` back to the templates, which it names in `# Source:` comments.
 
+use super::Problem;
+use super::source::{Part, Templates};
+use crate::model::Place;
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, LazyLock};
@@ -8,7 +11,7 @@ use ignore::WalkBuilder;
 
 use super::Source;
 use super::paths::normalised;
-use super::source::shown_name;
+use super::paths::shown_name;
 
 /// The working directory may be a whole home folder.
 const MAX_SEARCHED: usize = 50_000;
@@ -26,18 +29,6 @@ static CHARTS: LazyLock<HashMap<String, Vec<PathBuf>>> = LazyLock::new(|| {
     }
     charts
 });
-
-/// Where the documents of a stream came from.
-#[derive(Debug, Default)]
-pub struct Templates(Vec<Part>);
-
-#[derive(Debug)]
-struct Part {
-    /// Its first line in the stream.
-    start: usize,
-    /// The file and the line, unless the document names no template.
-    place: Option<(Arc<str>, usize)>,
-}
 
 impl Templates {
     pub fn of(source: &Source) -> Self {
@@ -79,4 +70,25 @@ fn first_line(template: &str, rendered: &str) -> Option<usize> {
     let lines: Vec<_> = template.lines().collect();
     let at = lines.iter().position(|line| line.trim_end() == kind)?;
     Some(if at > 0 && lines[at - 1].starts_with("apiVersion:") { at } else { at + 1 })
+}
+
+impl Source {
+    pub fn place(&self, line: usize) -> Place {
+        let (file, line) = self.template_of(line).unwrap_or_else(|| (Arc::clone(&self.name), line));
+        Place { file, line, overlays: Vec::new() }
+    }
+
+    /// The problem at the Helm template that it came from, if there is one.
+    pub fn traced(&self, problem: Problem) -> Problem {
+        let Some((line, (file, start))) = problem.line.and_then(|line| Some((line, self.template_of(line)?))) else {
+            return problem;
+        };
+        Problem { file, line: Some(start), cause: format!("{} (line {line} of {})", problem.cause, self.name) }
+    }
+
+    fn template_of(&self, line: usize) -> Option<(Arc<str>, usize)> {
+        self.templates
+            .get_or_init(|| if self.is_piped() { Templates::of(self) } else { Templates::default() })
+            .place_of(line)
+    }
 }

@@ -1,5 +1,7 @@
 //! From the paths on the command line to a set: each kustomization as it is rendered, and the other files as written.
 
+use super::{Omission, OmissionKind};
+use crate::model::Gap;
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -9,8 +11,8 @@ use super::kustomize::{
     Application, Failure, Forest, Inclusion, Library, Obstacle, Render, RenderedEndpoints, Renderer, Tree, in_parallel,
 };
 use super::paths::{from_here, in_real_folder, is_kustomization, relative_to};
-use super::reader::{Reader, matters};
-use super::source::{is_stdin, shown_name};
+use super::paths::{is_stdin, shown_name};
+use super::reader::{SetBuilder, matters};
 use super::syntax::Span;
 use super::walk::{Exclusions, Found, Walk, walk};
 use super::{Entry, File, Location, Problem, Set, Source};
@@ -29,40 +31,40 @@ pub struct ReadOptions<'a> {
 impl Set {
     pub fn read(paths: &[PathBuf], options: &ReadOptions<'_>) -> Self {
         let mut walk = walk(paths, &options.exclusions);
-        let mut reader = Reader::new(options.default_namespace);
-        reader.set.errors = std::mem::take(&mut walk.errors);
+        let mut builder = SetBuilder::new(options.default_namespace);
+        walk.errors.drain(..).for_each(|error| builder.set.omissions.add_error(error));
         for folder in &walk.empty {
-            reader.set.notes.push(Problem::of_file(folder, "this folder has no YAML or JSON files").as_note());
+            builder.set.notes.push(Problem::of_file(folder, "this folder has no YAML or JSON files").as_note());
         }
         let places = Places::new(paths, &walk, &options.exclusions);
         let Forest { trees, parts } = Forest::read(&places.kustomizations);
         let mut included = Included { places: &places, library: Library::default(), inclusions: BTreeMap::new() };
-        included.read(trees, Renderer { timeout: options.render_timeout }, &mut reader);
+        included.read(trees, Renderer { timeout: options.render_timeout }, &mut builder);
 
         let loose = [Arc::default()];
         for (found, real) in walk.files.iter().zip(&places.real) {
-            if included.add_as_written(real, &mut reader) {
+            if included.add_as_written(real, &mut builder) {
                 continue;
             }
             match Source::read(&found.path) {
                 Ok(_) if is_kustomization(&found.path) || parts.contains(real) => {}
-                Ok(source) => reader.add(&Arc::new(File::new(found, source)), &loose),
-                Err(error) => reader.set.errors.push(error),
+                Ok(source) => builder.add(&Arc::new(File::new(found, source)), &loose),
+                Err(error) => builder.set.omissions.add_error(error),
             }
         }
         while let Some(real) = included.inclusions.keys().next().cloned() {
-            included.add_as_written(&real, &mut reader);
+            included.add_as_written(&real, &mut builder);
         }
-        reader.finish()
+        builder.finish()
     }
 
     /// As if these bytes were a file on the command line.
     #[cfg(any(test, feature = "test-hooks"))]
     pub fn of_bytes(bytes: &[u8]) -> Self {
-        let (mut reader, path) = (Reader::new("default"), PathBuf::from("f.yaml"));
+        let (mut builder, path) = (SetBuilder::new("default"), PathBuf::from("f.yaml"));
         let found = Found { relative: path.clone(), path, is_named: true };
-        reader.add(&Arc::new(File::new(&found, Source::decode(&found.path, bytes))), &[Arc::default()]);
-        reader.finish()
+        builder.add(&Arc::new(File::new(&found, Source::decode(&found.path, bytes))), &[Arc::default()]);
+        builder.finish()
     }
 }
 
@@ -134,14 +136,14 @@ struct Included<'a> {
 }
 
 impl Included<'_> {
-    fn read(&mut self, trees: Vec<Tree>, renderer: Renderer, reader: &mut Reader<'_>) {
+    fn read(&mut self, trees: Vec<Tree>, renderer: Renderer, builder: &mut SetBuilder) {
         let mut applications = Vec::new();
         for tree in trees {
             for (real, _) in tree.resources() {
                 if self.inclusions.insert(real.into(), Vec::new()).is_none() {
                     match self.places.open(real) {
                         Ok(file) => self.library.add(real, file, matters),
-                        Err(error) => reader.set.errors.push(error),
+                        Err(error) => builder.set.omissions.add_error(error),
                     }
                 }
             }
@@ -152,21 +154,26 @@ impl Included<'_> {
             .partition(|it| self.library.obstacle(&it.tree).is_none() && self.library.matters(&it.tree));
         let mut outcomes = Vec::new();
         in_parallel(&wanted, Application::render, |application, render| {
-            outcomes.push(render.and_then(|render| self.add_render(application, &render, reader)));
+            outcomes.push(render.and_then(|render| self.add_render(application, &render, builder)));
         });
-        let mut unrendered = Vec::new();
         for (application, outcome) in wanted.into_iter().zip(outcomes) {
             match outcome {
-                Ok(endpoints) => reader.set.rendered.push(Application { endpoints, ..application }),
+                Ok(endpoints) => builder.set.rendered.push(Application { endpoints, ..application }),
                 Err(failure) => {
-                    let (is_error, advice) = (!failure.is_in_repository(), failure.advice(&application.name));
-                    unrendered.push(Unrendered { application, cause: failure.to_string(), advice, is_error });
+                    let advice =
+                        failure.advice(&application.name).map(|advice| format!("; {advice}")).unwrap_or_default();
+                    self.take_unrendered(
+                        &application,
+                        &format!("{failure}{advice}"),
+                        !failure.is_in_repository(),
+                        builder,
+                    );
                 }
             }
         }
         for application in others {
             let Some(obstacle) = self.library.obstacle(&application.tree) else {
-                self.take_as_written(&application);
+                self.take_as_written(&application, None);
                 continue;
             };
             let is_error = matches!(obstacle, Obstacle::OverLimit(_));
@@ -177,21 +184,21 @@ impl Included<'_> {
                 }
                 Obstacle::Charts => "helmCharts have to be fetched; pipe in kustomize build --enable-helm".into(),
             };
-            unrendered.push(Unrendered { application, cause, advice: None, is_error });
+            self.take_unrendered(&application, &cause, is_error, builder);
         }
-        unrendered.sort_by(|a, b| a.cause.cmp(&b.cause));
-        for alike in unrendered.chunk_by(|a, b| a.cause == b.cause) {
-            for Unrendered { application, .. } in alike {
-                self.take_as_written(application);
-                reader.set.unrendered.insert(Arc::clone(&application.relative));
-            }
-            let (first, message) = (&alike[0], alike[0].message(alike.len() - 1));
-            if first.is_error {
-                reader.set.errors.push(Problem::of_file(&self.places.shown(first.application.tree.file()), message));
-            } else {
-                reader.set.notes.push(message);
-            }
-        }
+    }
+
+    /// Unless `is_error`, the cause is the repository's own choice or mistake.
+    fn take_unrendered(&mut self, application: &Application, cause: &str, is_error: bool, builder: &mut SetBuilder) {
+        let cause = format!("the kustomization was not rendered: {}", cut(printable(cause), 500));
+        let problem = Problem::of_file(&self.places.shown(application.tree.file()), cause);
+        let omission = if is_error {
+            Omission::new(problem, OmissionKind::Error, None)
+        } else {
+            Omission::new(problem, OmissionKind::Unreadable, Some(&application.relative))
+        };
+        self.take_as_written(application, Some(&omission.gap));
+        builder.set.omissions.add(omission);
     }
 
     /// Returns the Endpoints, as [`Application`] keeps them.
@@ -199,7 +206,7 @@ impl Included<'_> {
         &self,
         application: &Application,
         output: &Render,
-        reader: &mut Reader<'_>,
+        builder: &mut SetBuilder,
     ) -> Result<Vec<RenderedEndpoints>, Failure> {
         let objects = output.objects()?;
         let origins = self.library.origins(&application.tree, &objects);
@@ -223,47 +230,28 @@ impl Included<'_> {
                 written_name: origin.map(|origin| origin.name.clone()),
                 ..Inclusion::default()
             };
-            reader.add_rendered(file, entry, inclusion);
+            builder.add_rendered(file, entry, inclusion);
         }
         Ok(endpoints)
     }
 
-    fn take_as_written(&mut self, application: &Application) {
+    fn take_as_written(&mut self, application: &Application, gap: Option<&Arc<Gap>>) {
         for (real, context) in application.tree.resources() {
             self.inclusions.entry(real.into()).or_default().push(Arc::new(Inclusion {
                 application: Some(Arc::clone(&application.relative)),
                 namespace: context.namespace.clone(),
-                is_transformed: context.is_transformed,
+                unrendered: gap.filter(|_| context.is_transformed).cloned(),
                 ..Inclusion::default()
             }));
         }
     }
 
     /// Returns whether a kustomization includes the file. One that was rendered is still searched for mistakes.
-    fn add_as_written(&mut self, real: &Path, reader: &mut Reader<'_>) -> bool {
+    fn add_as_written(&mut self, real: &Path, builder: &mut SetBuilder) -> bool {
         let (inclusions, file) = (self.inclusions.remove(real), self.library.file(real));
         if let (Some(inclusions), Some(file)) = (&inclusions, file.filter(|file| !file.is_excluded)) {
-            reader.add(file, inclusions);
+            builder.add(file, inclusions);
         }
         inclusions.is_some() || file.is_some()
-    }
-}
-
-/// A kustomization that should have been rendered.
-struct Unrendered {
-    application: Application,
-    cause: String,
-    advice: Option<String>,
-    /// Otherwise the cause is the repository's own choice or mistake, and gets a note.
-    is_error: bool,
-}
-
-impl Unrendered {
-    /// `others` is how many more have the same cause.
-    fn message(&self, others: usize) -> String {
-        let name = printable(&self.application.name);
-        let subject = if others == 0 { format!("{name} was") } else { format!("{name} and {others} more were") };
-        let advice = self.advice.as_ref().map(|advice| format!("; {advice}")).unwrap_or_default();
-        format!("kustomization {subject} not rendered: {}{advice}", cut(printable(&self.cause), 500))
     }
 }

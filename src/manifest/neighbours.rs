@@ -1,28 +1,17 @@
 //! The workloads and referrers of an input.
 
-use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use super::set::Neighbours;
+use super::{Omission, OmissionKind, Problem};
+use crate::model::{Fact, Gap, Unread};
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
 use super::kustomize::Inclusion;
-use super::{Entry, File, Location, Member, Set, Unknowns};
+use super::{Entry, File, Location, Member, Set};
 use crate::index::Overlay;
-use crate::model::text::{has_variable, shown};
-use crate::model::{Activity, Kind, Meta, Neighbour, Object, Purpose, Reads, Reference, Target, Text};
-
-#[derive(Debug, Default)]
-pub struct Neighbours {
-    /// They belong to no group. One that cannot be read, or is not final, has unknowns.
-    pub members: Vec<Member>,
-    /// The places of those whose namespace is chosen by whoever applies them.
-    unplaced: HashSet<usize>,
-    /// By the name of Endpoints, an object with a Gluster volume that they serve.
-    gluster: HashMap<Text, String>,
-    /// The folders of files that seem to hold a workload, and cannot be parsed.
-    pub unread: HashSet<PathBuf>,
-}
+use crate::model::text::shown;
+use crate::model::{Activity, Kind, Neighbour, Object, Purpose, Reads, Target, Text};
 
 /// What an unknown kind does with its pod template is its controller's business, so it may only explain a selector.
 fn kind_of(entry: &Entry<'_>) -> Option<Kind> {
@@ -36,46 +25,50 @@ pub fn is_neighbour(entry: &Entry<'_>) -> bool {
     kind_of(entry).is_some_and(|kind| kind != Kind::PersistentVolume) || entry.text().contains("glusterfs")
 }
 
-impl Neighbours {
-    pub fn add(&mut self, file: &Arc<File>, entry: &Entry<'_>, inclusions: &[Arc<Inclusion>], default_namespace: &str) {
+impl Set {
+    pub(super) fn add_neighbour(&mut self, file: &Arc<File>, entry: &Entry<'_>, inclusions: &[Arc<Inclusion>]) {
         let (Some(written_kind), Some(name)) = (entry.kind(), entry.metadata("name")) else { return };
         if entry.text().contains("glusterfs") {
             let names =
                 fields_named("glusterfs", &entry.value).into_iter().filter_map(|it| it.get("endpoints")?.as_str());
             let user = || format!("{} {}", shown(written_kind), shown(name));
-            self.gluster.extend(names.map(|endpoints| (endpoints.into(), user())));
+            self.neighbours.gluster.extend(names.map(|endpoints| (endpoints.into(), user())));
         }
         let own = kind_of(entry).filter(|kind| *kind != Kind::PersistentVolume);
         let dns = (own == Some(Kind::Deployment) && name == Kind::KubeDns.name()).then_some(Kind::KubeDns);
         for (kind, inclusion) in own.into_iter().chain(dns).flat_map(|kind| inclusions.iter().map(move |it| (kind, it)))
         {
             let stated = inclusion.namespace.as_deref().or(entry.metadata("namespace"));
-            let namespace = stated.unwrap_or(default_namespace);
-            let read = read(kind, namespace, entry, inclusion);
-            let is_final = read.as_ref().is_some_and(is_final) && !inclusion.is_transformed;
-            let neighbour = read.unwrap_or_else(|| Neighbour {
-                kind,
-                namespace: namespace.into(),
-                meta: Meta { name: name.into(), ..Meta::default() },
-                template: None,
-                references: Box::default(),
-                detail: None,
-                unknown: None,
-            });
-            if is_final && neighbour.is_empty() && kind.purpose() == Purpose::ApiCaller {
+            let Some(neighbour) = read(kind, stated.unwrap_or(&self.default_namespace), entry, inclusion) else {
+                let problem = entry.problem(format!("this {written_kind} cannot be read"));
+                self.omissions.add_text(file, &entry.part(), problem, OmissionKind::Unreadable);
+                continue;
+            };
+            if neighbour.is_empty() && kind.purpose() == Purpose::ApiCaller {
                 continue;
             }
-            self.unplaced
-                .extend((stated.is_none() && kind.purpose() == Purpose::Monitor).then_some(self.members.len()));
-            self.members.push(Member {
+            let (Neighbours { members, unplaced, .. }, gap) = (&mut self.neighbours, neighbour.gap.clone());
+            unplaced.extend((stated.is_none() && kind.purpose() == Purpose::Monitor).then_some(members.len()));
+            let mut member = Member {
                 namespace: neighbour.namespace.clone(),
                 group: Text::default(),
                 version: Object::Neighbour(neighbour.into()).into(),
                 location: Location { file: Arc::clone(file), span: entry.span, kind },
                 inclusion: Arc::clone(inclusion),
                 is_controllers: false,
-                unknowns: (!is_final).then(|| Unknowns::all().into()),
-            });
+                unknowns: None,
+            };
+            if let Some(gap) = gap {
+                let Gap { unread, reason, .. } = member.gap(&format!(": {}", gap.reason));
+                if let (Unread::File(name, line), false) = (&unread, gap.is_ordinary || file.is_excluded) {
+                    let problem = Problem { file: Arc::clone(name), line: *line, cause: reason.clone() };
+                    self.omissions.add(Omission::new(problem, OmissionKind::Unreadable, Some(&file.relative)));
+                }
+                if let Object::Neighbour(neighbour) = &mut member.version.object {
+                    Arc::make_mut(neighbour).gap = Some(Gap { unread, reason, ..Gap::clone(&gap) }.into());
+                }
+            }
+            members.push(member);
         }
     }
 }
@@ -94,23 +87,6 @@ fn read(kind: Kind, namespace: &str, entry: &Entry<'_>, inclusion: &Inclusion) -
         }
     }
     Some(neighbour)
-}
-
-/// A label's value may be a variable: that matters only to a selector that asks for the label.
-fn is_final(neighbour: &Neighbour) -> bool {
-    let is_open = |reference: &Reference| {
-        has_variable(&reference.port.to_string())
-            || match &reference.target {
-                Target::Named { namespace, name } => has_variable(namespace) || has_variable(name),
-                Target::Selected(selected) => selected.selector.pairs().any(|(_, value)| has_variable(value)),
-            }
-    };
-    neighbour.unknown.is_none()
-        && neighbour.template.iter().all(|template| {
-            !template.labels.pairs().any(|(key, _)| has_variable(key))
-                && !template.ports.iter().any(|it| has_variable(&it.name))
-        })
-        && (neighbour.template.is_some() || !neighbour.references.iter().any(is_open))
 }
 
 /// The maps under this key, at any depth.
@@ -153,15 +129,19 @@ impl Set {
         all.sort_by_key(|(_, member)| !member.version.object.as_neighbour().is_some_and(uses_slices));
         for (place, member) in all {
             let (object, key) = (&member.version.object, member.version.object.key(""));
+            let unblamed = || member.in_doubt(&member.may_be_elsewhere(), Fact::References);
             match (key.kind.purpose(), object.as_neighbour()) {
                 (Purpose::Workload | Purpose::Pods, Some(workload)) if with_workloads => {
-                    let mut workload = Neighbour { references: Box::default(), ..workload.clone() };
-                    workload.template.iter_mut().for_each(|template| template.activity = Activity::Incidental);
+                    let mut workload = Neighbour { references: Box::default(), gap: None, ..workload.clone() };
+                    workload
+                        .template
+                        .iter_mut()
+                        .for_each(|template| Arc::make_mut(template).activity = Activity::NeverBlamed);
                     elsewhere.for_plain_files.replace(key, Some(&Object::Neighbour(workload.into())));
                 }
                 (Purpose::Member | Purpose::Workload | Purpose::Pods | Purpose::Router, _) => {}
-                _ if !self.neighbours.unplaced.contains(&place) => elsewhere.for_all.replace(key, Some(object)),
-                _ if member.application().is_none() => elsewhere.for_plain_files.replace(key, Some(object)),
+                _ if !self.neighbours.unplaced.contains(&place) => elsewhere.for_all.replace(key, Some(&unblamed())),
+                _ if member.application().is_none() => elsewhere.for_plain_files.replace(key, Some(&unblamed())),
                 _ => {}
             }
         }

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 pub const KUSTOMIZATION_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
@@ -41,4 +42,12 @@ pub fn relative_to(path: &Path, folder: &Path) -> PathBuf {
 pub fn from_here(path: &Path) -> PathBuf {
     let here = std::env::current_dir().unwrap_or_default();
     normalised(path.strip_prefix(here).unwrap_or(path))
+}
+
+pub fn is_stdin(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+pub fn shown_name(path: &Path) -> Arc<str> {
+    if is_stdin(path) { "<stdin>".into() } else { path.to_string_lossy().into() }
 }

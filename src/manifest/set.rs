@@ -1,52 +1,21 @@
 //! The Services, Endpoints and slices of an input, each with the place where it is written.
 
-use std::collections::{BTreeSet, HashSet};
-use std::path::Path;
+use super::Member;
+use super::omissions::Omissions;
+use super::releases::Release;
+use std::collections::HashMap;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::flux::FluxPatches;
 use super::kustomize::{Application, Inclusion};
-use super::neighbours::Neighbours;
 use super::unknown::Unknowns;
 use super::{Entry, File, Location, Problem};
 use crate::model::text::{has_variable, shown};
-use crate::model::{Kind, Link, Purpose, Service, Text, Version, keys};
+use crate::model::{Kind, Link, Purpose, Service, Text};
 
 /// Matching the manifests of one object with their places takes time in the square of their number.
 const MAX_VERSIONS: usize = 1000;
-
-/// An object as one application has it. A manifest in a kustomize base is a member once for each overlay.
-#[derive(Debug)]
-pub struct Member {
-    pub namespace: Text,
-    /// The name of the Service that it is, belongs to or seems meant for.
-    pub group: Text,
-    pub version: Version,
-    pub location: Location,
-    pub inclusion: Arc<Inclusion>,
-    /// A built-in controller made it, so it comes from a dump, and nobody is about to write it.
-    pub is_controllers: bool,
-    pub unknowns: Option<Box<Unknowns>>,
-}
-
-impl Member {
-    pub fn key(&self) -> (Kind, &Text) {
-        (self.version.object.kind(), &self.version.object.meta().name)
-    }
-
-    /// As its file has it, without what a kustomization adds.
-    pub fn written_name(&self) -> &str {
-        self.inclusion.written_name.as_ref().unwrap_or(self.key().1)
-    }
-
-    pub fn application(&self) -> Option<&Path> {
-        self.inclusion.application.as_deref()
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.location.file.relative
-    }
-}
 
 #[derive(Debug, Default)]
 pub struct Set {
@@ -55,23 +24,18 @@ pub struct Set {
     pub(super) neighbours: Neighbours,
     /// The kustomizations that were rendered.
     pub rendered: Vec<Application>,
-    /// The folders of those that could not be.
-    pub unrendered: HashSet<Arc<Path>>,
     pub flux_patches: FluxPatches,
+    pub(super) releases: Vec<Release>,
+    /// For objects that name none.
+    pub(super) default_namespace: Text,
+    /// Some Service, Endpoints object or slice does name none.
+    pub(super) has_unplaced: bool,
     /// Those that hold objects of any kind.
     pub files: Vec<Arc<File>>,
     /// How many objects were read of the kinds that rules look at, and how many of other kinds.
     pub count: usize,
     pub other_kinds: usize,
-    /// The namespace and Service of each object that could not be read.
-    pub(super) damaged: BTreeSet<(Text, Text)>,
-    /// Files that are left out, wholly or in part, because they have to be rendered first.
-    pub(super) templates: Vec<Arc<File>>,
-    /// A file that cannot be read, and seems to hold a reader of Endpoints.
-    pub unread_reader: Option<(Kind, Arc<str>)>,
-    pub errors: Vec<Problem>,
-    /// Manifests of other kinds, in a folder, that could not be parsed.
-    pub passed_over: Vec<Problem>,
+    pub omissions: Omissions,
     /// Each has a note too. A misspelt field can hide addresses, so that the Endpoints seem empty.
     pub misspelt_endpoints: Vec<Problem>,
     pub notes: Vec<String>,
@@ -86,19 +50,13 @@ impl Set {
         mut entry: Entry<'_>,
         kind: Kind,
         inclusions: &[Arc<Inclusion>],
-        default_namespace: &str,
     ) -> Result<(), Problem> {
         let unknowns = Unknowns::take_from(&mut entry.value);
         for inclusion in inclusions {
-            let namespace = inclusion.namespace.as_deref().or(entry.metadata("namespace")).unwrap_or(default_namespace);
-            let (version, is_controllers) = entry.read(kind).inspect_err(|_| {
-                let service = entry.value["metadata"]["labels"][keys::SERVICE_NAME].as_str().or(entry.metadata("name"));
-                self.damaged.extend(service.map(|service| (namespace.into(), service.into())));
-            })?;
-            let mut unknowns = unknowns.clone();
-            if inclusion.is_transformed {
-                unknowns.get_or_insert_default().note_patch();
-            }
+            let stated = inclusion.namespace.as_deref().or(entry.metadata("namespace"));
+            let namespace = stated.unwrap_or(&self.default_namespace);
+            self.has_unplaced |= stated.is_none();
+            let (version, is_controllers) = entry.read(kind)?;
             self.members.push(Member {
                 namespace: namespace.into(),
                 group: version.object.service_name().unwrap_or(&version.object.meta().name).clone(),
@@ -106,7 +64,7 @@ impl Set {
                 location: Location { file: Arc::clone(file), span: entry.span, kind },
                 inclusion: Arc::clone(inclusion),
                 is_controllers,
-                unknowns,
+                unknowns: unknowns.clone(),
             });
         }
         self.count += inclusions.len();
@@ -128,7 +86,7 @@ impl Set {
             if let Some(extra) = versions.get(MAX_VERSIONS) {
                 let cause =
                     format!("there are more than {MAX_VERSIONS} manifests of this {kind}; check fewer at a time");
-                self.errors.push(extra.location.problem(cause));
+                self.omissions.add_error(extra.location.problem(cause));
                 too_many.insert((extra.namespace.clone(), extra.group.clone()));
             } else if let Some([a, b]) = versions.windows(2).filter(is_clash).find(|it| it[0].version != it[1].version)
             {
@@ -152,15 +110,20 @@ impl Set {
         }
     }
 
+    /// `None` if the manifests in this namespace may only be there because they name none.
+    pub(super) fn stated<'n>(&self, namespace: &'n str) -> Option<&'n str> {
+        Some(namespace).filter(|it| !self.has_unplaced || *it != self.default_namespace)
+    }
+
     /// Those whose names are known.
     pub fn namespaces(&self) -> impl Iterator<Item = &Text> {
         let all = self.members.iter().chain(&self.neighbours.members).map(|member| &member.namespace);
         all.filter(|namespace| !namespace.is_empty() && !has_variable(namespace))
     }
 
-    /// Those whose Services a workload or a referrer bears on.
+    /// Those whose Services a workload or a referrer bears on. The empty name stands for all.
     pub fn referred_namespaces(&self) -> impl Iterator<Item = &Text> {
-        self.neighbours.members.iter().flat_map(super::unit::homes).filter(|it| !it.is_empty() && !has_variable(it))
+        self.neighbours.members.iter().flat_map(Member::target_namespaces).filter(|it| !has_variable(it))
     }
 
     /// Those that have a workload, or a Service that selects pods.
@@ -171,10 +134,6 @@ impl Set {
         };
         let all = self.members.iter().chain(&self.neighbours.members);
         all.filter(has_pods).map(|member| &member.namespace).filter(|it| !has_variable(it))
-    }
-
-    pub fn is_damaged(&self, namespace: &Text, service: &Text) -> bool {
-        self.damaged.contains(&(namespace.clone(), service.clone()))
     }
 
     /// A namespace that has lost an object which this set has in `default_namespace`. Most likely the two are the same.
@@ -195,4 +154,14 @@ impl Set {
 /// Whether the two are manifests of one object.
 fn same_object(a: &Member, b: &Member) -> bool {
     (&a.namespace, &a.group, a.application(), a.key()) == (&b.namespace, &b.group, b.application(), b.key())
+}
+
+#[derive(Debug, Default)]
+pub struct Neighbours {
+    /// They belong to no group.
+    pub members: Vec<Member>,
+    /// The places of those whose namespace is chosen by whoever applies them.
+    pub unplaced: HashSet<usize>,
+    /// By the name of Endpoints, an object with a Gluster volume that they serve.
+    pub gluster: HashMap<Text, String>,
 }

@@ -1,5 +1,6 @@
 //! A file's bytes as text, and back.
 
+use super::paths::{is_stdin, shown_name};
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read};
@@ -9,9 +10,7 @@ use std::sync::{Arc, OnceLock};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::Problem;
-use super::helm::Templates;
 use super::syntax::{Span, line_breaks};
-use crate::model::Place;
 
 const MAX_BYTES: u64 = 512 << 20;
 
@@ -28,7 +27,7 @@ pub struct Source {
     is_lossy: bool,
     /// Some lines ended in a bare `\r`, which is a line break to YAML.
     had_returns: bool,
-    templates: OnceLock<Templates>,
+    pub(super) templates: OnceLock<Templates>,
 }
 
 impl Source {
@@ -98,32 +97,9 @@ impl Source {
         &self.text[span.start..span.end]
     }
 
-    pub fn place(&self, line: usize) -> Place {
-        let (file, line) = self.template_of(line).unwrap_or_else(|| (Arc::clone(&self.name), line));
-        Place { file, line, overlays: Vec::new() }
-    }
-
-    /// The problem at the Helm template that it came from, if there is one.
-    pub fn traced(&self, problem: Problem) -> Problem {
-        let Some((line, (file, start))) = problem.line.and_then(|line| Some((line, self.template_of(line)?))) else {
-            return problem;
-        };
-        Problem { file, line: Some(start), cause: format!("{} (line {line} of {})", problem.cause, self.name) }
-    }
-
-    fn template_of(&self, line: usize) -> Option<(Arc<str>, usize)> {
-        self.templates
-            .get_or_init(|| if self.is_piped() { Templates::of(self) } else { Templates::default() })
-            .place_of(line)
-    }
-
     pub fn problem(&self, line: usize, cause: impl Into<String>) -> Problem {
         Problem { file: Arc::clone(&self.name), line: Some(line), cause: cause.into() }
     }
-}
-
-pub fn is_stdin(path: &Path) -> bool {
-    path == Path::new("-")
 }
 
 #[cfg(unix)]
@@ -134,10 +110,6 @@ fn is_fifo(metadata: &std::fs::Metadata) -> bool {
 #[cfg(not(unix))]
 fn is_fifo(_: &std::fs::Metadata) -> bool {
     false
-}
-
-pub fn shown_name(path: &Path) -> Arc<str> {
-    if is_stdin(path) { "<stdin>".into() } else { path.to_string_lossy().into() }
 }
 
 fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
@@ -152,4 +124,16 @@ fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
         Box::new(file)
     };
     if input.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES { Err(too_large()) } else { Ok(bytes) }
+}
+
+/// Where the documents of a stream came from.
+#[derive(Debug, Default)]
+pub struct Templates(pub Vec<Part>);
+
+#[derive(Debug)]
+pub struct Part {
+    /// Its first line in the stream.
+    pub start: usize,
+    /// The file and the line, unless the document names no template.
+    pub place: Option<(Arc<str>, usize)>,
 }

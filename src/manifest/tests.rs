@@ -1,4 +1,5 @@
 use std::fmt::Write as _;
+use std::path::Path;
 
 use super::*;
 
@@ -8,12 +9,12 @@ const JSON: &str = r#"{"apiVersion": "v1", "kind": "Endpoints", "metadata": {"na
 /// The line and the record of each object.
 fn read(bytes: impl AsRef<[u8]>) -> Vec<(usize, crate::model::Object)> {
     let set = Set::of_bytes(bytes.as_ref());
-    assert_eq!(set.errors, []);
+    assert_eq!(set.omissions.errors().next(), None);
     set.members.into_iter().map(|member| (member.location.span.line, member.version.object)).collect()
 }
 
 fn errors(bytes: impl AsRef<[u8]>) -> Vec<String> {
-    Set::of_bytes(bytes.as_ref()).errors.iter().map(ToString::to_string).collect()
+    Set::of_bytes(bytes.as_ref()).omissions.errors().map(ToString::to_string).collect()
 }
 
 #[test]
@@ -149,8 +150,12 @@ fn a_huge_object_is_kept_only_as_far_as_rules_read_it() {
 #[test]
 fn what_would_be_passed_over_in_silence_gets_a_note() {
     let template = format!("apiVersion: template.openshift.io/v1\nkind: Template\nobjects: [{JSON}]");
+    let mistyped = "apiVersion: apps/v1\nkind: Deploymnet\nmetadata: {name: web}".into();
+    for (text, want) in [(template, "OpenShift Template"), (mistyped, "kind: Deployment")] {
+        let gaps: Vec<_> = Set::of_bytes(text.as_bytes()).omissions.iter().map(|it| it.gap.to_string()).collect();
+        assert!(gaps.len() == 1 && gaps[0].contains(want), "{gaps:?}");
+    }
     for (text, want) in [
-        (template, "f.yaml:1: the objects of an OpenShift Template are left out"),
         (ENDPOINTS.replace("2.10", "2.010"), "f.yaml:7: 192.0.2.010 has leading zeros"),
         (ENDPOINTS.replace("192.0", "::ffff:192.0"), "f.yaml:7: ::ffff:192.0.2.10 is an IPv4-mapped"),
     ] {

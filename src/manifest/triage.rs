@@ -1,6 +1,9 @@
 //! What can be told from the bare text of something that could not be read: is it any of our business, and why did it
 //! fail?
 
+use super::Entry;
+use super::validate::is_invisible;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::{Document, Problem};
@@ -8,11 +11,6 @@ use crate::model::Kind;
 
 /// Those of Go templates, Jinja, ERB and ytt.
 const TEMPLATE_MARKS: [&str; 4] = ["{{", "{%", "<%", "#@"];
-
-/// Characters that come with text which is pasted from a web page, and look like a space or like nothing.
-pub fn is_invisible(character: char) -> bool {
-    matches!(character, '\u{a0}' | '\u{2000}'..='\u{200b}' | '\u{202f}' | '\u{3000}' | '\u{feff}')
-}
 
 /// Whether Helm would render the file.
 pub fn is_helm_template(path: &Path, text: &str) -> bool {
@@ -57,9 +55,14 @@ impl Document<'_> {
         }
     }
 
-    /// The kinds that it names after `kind:`.
-    pub fn seeming_kinds(&self) -> impl Iterator<Item = Kind> {
-        words_after(self.text(), "kind").filter_map(|(word, _)| Kind::all().find(|kind| kind.name() == word))
+    /// Those that it names after `kind:`, and that of a pod template if it has containers.
+    pub fn seeming_kinds(&self) -> BTreeSet<Kind> {
+        let named =
+            words_after(self.text(), "kind").filter_map(|(word, _)| Kind::all().find(|kind| kind.name() == word));
+        let mut kinds: BTreeSet<_> =
+            named.chain(self.text().contains("containers").then_some(Kind::PodTemplate)).collect();
+        kinds.retain(|kind| !kind.is_member() || self.seems_ours());
+        kinds
     }
 
     /// Whether the problem comes of the document's being a template. A mark within quotes breaks only its own line.
@@ -96,5 +99,12 @@ impl Document<'_> {
 
     fn lines(&self) -> impl Iterator<Item = (&str, usize)> {
         self.text().lines().zip(self.span.line..)
+    }
+}
+
+impl<'a> Entry<'a> {
+    /// Its own text, which may be only an item of a document.
+    pub(super) fn part(&self) -> Document<'a> {
+        Document { source: self.source, span: self.span, is_json: false }
     }
 }

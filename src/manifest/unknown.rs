@@ -1,19 +1,19 @@
-//! Values that are not final: variables that Flux, envsubst or kustomize will fill in, and objects that a kustomization
-//! changes but could not render.
+//! Values that are not final: variables that Flux, envsubst or kustomize will fill in.
 //!
 //! An address or a port number gets a stand-in, so that the object can be read. A finding that could come of an unknown
 //! value is then held back.
 
+use crate::model::Facts;
+use crate::model::Object;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use serde_json::Value;
 
-use super::Member;
 use crate::model::text::{digest, has_variable, shown};
-use crate::model::{Basis, Fact, Family, Finding, keys};
+use crate::model::{Fact, Family, keys};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Field {
+enum OpenField {
     Address(Family),
     PortNumber,
     /// A port's name or protocol.
@@ -30,7 +30,7 @@ enum Field {
 
 #[derive(Clone, Debug, Default)]
 pub struct Unknowns {
-    fields: Vec<Field>,
+    fields: Vec<OpenField>,
     /// Each stand-in, with the text that it stands for.
     stand_ins: Vec<(Value, String)>,
 }
@@ -44,15 +44,6 @@ impl Unknowns {
         let (mut unknowns, original) = (Box::<Self>::default(), object.clone());
         unknowns.visit(object, &original, &mut Vec::new(), &original.to_string());
         Some(unknowns).filter(|unknowns| !unknowns.fields.is_empty())
-    }
-
-    /// For an object of which nothing is certain.
-    pub(super) fn all() -> Self {
-        Self { fields: vec![Field::Other], stand_ins: Vec::new() }
-    }
-
-    pub(super) fn note_patch(&mut self) {
-        self.fields.push(Field::Other);
     }
 
     /// In `path`, a list position is empty.
@@ -74,21 +65,21 @@ impl Unknowns {
         let (field, stand_in): (_, Option<Value>) = match path {
             ["subsets", _, _, _, "ip"] | ["endpoints", _, "addresses", _] => {
                 let family = likely_family(text, whole, path[0] == "endpoints");
-                (Field::Address(family), Some(address_for(text, family).to_string().into()))
+                (OpenField::Address(family), Some(address_for(text, family).to_string().into()))
             }
-            [.., "ports", _, "port" | "nodePort"] => (Field::PortNumber, Some(self.port_for(text, whole))),
-            [.., "ports", _, "name" | "protocol"] => (Field::PortName, None),
-            [.., "ports", _, "targetPort"] => (Field::TargetPort, None),
-            ["metadata", "namespace"] => (Field::Namespace, None),
-            ["metadata", "name"] | ["metadata", "labels", keys::SERVICE_NAME] => (Field::Name, None),
-            ["metadata", "labels", keys::SKIP_MIRROR] => (Field::SkipMirror, None),
-            ["spec", "selector", _] => (Field::Selector, None),
-            ["addressType"] => (Field::Other, Some("IPv4".into())),
+            [.., "ports", _, "port" | "nodePort"] => (OpenField::PortNumber, Some(self.port_for(text, whole))),
+            [.., "ports", _, "name" | "protocol"] => (OpenField::PortName, None),
+            [.., "ports", _, "targetPort"] => (OpenField::TargetPort, None),
+            ["metadata", "namespace"] => (OpenField::Namespace, None),
+            ["metadata", "name"] | ["metadata", "labels", keys::SERVICE_NAME] => (OpenField::Name, None),
+            ["metadata", "labels", keys::SKIP_MIRROR] => (OpenField::SkipMirror, None),
+            ["spec", "selector", _] => (OpenField::Selector, None),
+            ["addressType"] => (OpenField::Other, Some("IPv4".into())),
             ["endpoints", _, "conditions", _] | ["spec", "publishNotReadyAddresses"] => {
-                (Field::Other, Some(true.into()))
+                (OpenField::Other, Some(true.into()))
             }
             ["spec", "type" | "internalTrafficPolicy" | "externalTrafficPolicy"] | ["spec", "ipFamilies", _] => {
-                (Field::Other, None)
+                (OpenField::Other, None)
             }
             _ => return,
         };
@@ -97,7 +88,7 @@ impl Unknowns {
         }
         if let Some(stand_in) = stand_in {
             *value = stand_in.clone();
-            self.stand_ins.extend((field != Field::Other).then(|| (stand_in, text.into())));
+            self.stand_ins.extend((field != OpenField::Other).then(|| (stand_in, text.into())));
         }
     }
 
@@ -126,6 +117,27 @@ impl Unknowns {
         for (stand_in, text) in &self.stand_ins {
             *sentence = sentence.replace(stand_in.to_string().trim_matches('"'), &shown(text));
         }
+    }
+
+    /// What may turn out otherwise once the values are known. `has_cluster` says that the group has more objects than these.
+    pub(super) fn doubts(&self, group: &[&Object], has_cluster: bool) -> Facts {
+        let objects = || group.iter();
+        let has_slice = has_cluster || objects().any(|object| object.as_slice().is_some());
+        self.fields.iter().fold(Facts::default(), |doubts, field| match field {
+            OpenField::Address(family) => {
+                let is_wrong_guess =
+                    objects().filter_map(|object| object.as_service()).any(|it| !it.has_family(*family));
+                doubts.and_if(has_slice, Fact::SameBackends).and_if(is_wrong_guess, Fact::Family)
+            }
+            OpenField::PortNumber => doubts.and_if(has_slice, Fact::SameBackends).and(Fact::PortNumber),
+            OpenField::PortName => doubts.and_if(has_slice, Fact::SameBackends).and(Fact::PortName),
+            OpenField::TargetPort => doubts.and(Fact::TargetPort),
+            OpenField::Name => doubts.and(if has_cluster { Fact::OtherObjects } else { Fact::Name }),
+            OpenField::Namespace => doubts.and_if(has_cluster, Fact::OtherObjects),
+            OpenField::Selector => doubts.and(Fact::Selection),
+            OpenField::SkipMirror => doubts.and(Fact::SkipMirror).and(Fact::OtherObjects),
+            OpenField::Other => doubts.and(Fact::OtherObjects),
+        })
     }
 
     /// Each address that is a variable, with the family that it is taken to have.
@@ -177,29 +189,4 @@ fn address_for(text: &str, family: Family) -> IpAddr {
         Family::IPv4 => Ipv4Addr::new(240 + bytes[0] % 15, octet(1), octet(2), octet(3)).into(),
         Family::IPv6 => Ipv6Addr::new(0x100, 0, 0, 0, group(0), group(2), group(4), group(6)).into(),
     }
-}
-
-/// Whether the finding might go away once the values of its group are known. `has_cluster` says that the group has
-/// more objects than these.
-pub fn casts_doubt(finding: &Finding, group: &[&Member], has_cluster: bool) -> bool {
-    let (objects, facts) = (|| group.iter().map(|member| &member.version.object), finding.facts);
-    let compares_backends =
-        || facts.has(Fact::SameBackends) && (has_cluster || objects().any(|object| object.as_slice().is_some()));
-    let rests_on_others = finding.basis > Basis::Write;
-    let mut fields = group.iter().filter_map(|member| member.unknowns.as_ref()).flat_map(|unknowns| &unknowns.fields);
-    fields.any(|field| match field {
-        Field::Address(family) => {
-            let is_wrong_guess = objects().filter_map(|object| object.as_service()).any(|it| !it.has_family(*family));
-            compares_backends() || is_wrong_guess && facts.has(Fact::Family)
-        }
-        Field::PortNumber => compares_backends() || facts.has(Fact::PortNumber),
-        Field::PortName => compares_backends() || facts.has(Fact::PortName),
-        Field::TargetPort => facts.has(Fact::TargetPort),
-        Field::Name | Field::Namespace if has_cluster => rests_on_others,
-        Field::Name => finding.basis == Basis::Absence && facts.has(Fact::Name),
-        Field::Namespace => false,
-        Field::Selector => facts.has(Fact::Selection),
-        Field::SkipMirror => facts.has(Fact::SkipMirror) || rests_on_others,
-        Field::Other => rests_on_others,
-    })
 }

@@ -1,11 +1,11 @@
 //! Mistakes that the API server would refuse, and that would otherwise be judged as something that they are not.
 
+use crate::model::text::shown;
 use std::net::IpAddr;
 
 use serde_json::Value;
 
 use super::position::FieldPath;
-use super::triage::is_invisible;
 use crate::model::wire::parse_ip;
 use crate::model::{Family, Kind, keys};
 
@@ -34,6 +34,23 @@ pub fn near_miss(api_version: &str, kind: &str) -> Option<String> {
     is_built_in.then(|| {
         format!("there is no '{kind}' in {api_version}; write apiVersion: {} and kind: {meant}", meant.api_version())
     })
+}
+
+/// A kind that is nearly a workload's or a referrer's, in that kind's API group or in none that could be another's.
+pub fn mistyped_neighbour(api_version: &str, kind: &str) -> Option<String> {
+    let group = api_version.split_once('/').map_or("", |(group, _)| group);
+    let is_like = |known: &Kind| {
+        let is_read = known.is_judged() && !known.is_member();
+        let in_group = group == known.api().group || !group.contains('.');
+        is_read && in_group && strsim::osa_distance(&known.name().to_lowercase(), &kind.to_lowercase()) <= 2
+    };
+    let meant = Kind::all().find(is_like).filter(|_| Kind::of(group, kind).is_none())?;
+    Some(format!(
+        "there is no '{}' in {}; write apiVersion: {} and kind: {meant}",
+        shown(kind),
+        shown(api_version),
+        meant.api_version()
+    ))
 }
 
 pub fn mistake(kind: Kind, object: &Value) -> Option<(FieldPath, String)> {
@@ -112,4 +129,9 @@ fn find<'a>(
         Value::Array(items) => items.iter().enumerate().find_map(|(place, inner)| descend("", Some(place), inner)),
         _ => None,
     }
+}
+
+/// Characters that come with text which is pasted from a web page, and look like a space or like nothing.
+pub fn is_invisible(character: char) -> bool {
+    matches!(character, '\u{a0}' | '\u{2000}'..='\u{200b}' | '\u{202f}' | '\u{3000}' | '\u{feff}')
 }

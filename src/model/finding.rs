@@ -1,5 +1,6 @@
 //! What a rule has found, and what is done about it.
 
+use super::Fact;
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
@@ -74,13 +75,22 @@ impl Severity {
 
 /// What a violation rests on, and so how a cache that lags could make it wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Basis {
+pub enum Evidence {
     /// The written object alone.
     Write,
     /// Other objects.
     Presence,
     /// Some object not being there.
     Absence,
+}
+
+/// How much a violation shows by itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strength {
+    Strong,
+    /// Many working Services look like this. Unless a change is known to have caused it, it has this severity, or with
+    /// `None` is not shown.
+    Weak(Option<Severity>),
 }
 
 /// What a rule returns.
@@ -96,8 +106,11 @@ pub struct Violation {
     /// What will happen. It names the object.
     pub message: String,
     pub fix: Fix,
-    pub basis: Basis,
+    pub evidence: Evidence,
     pub facts: Facts,
+    pub strength: Strength,
+    /// The link worked before the writes. Otherwise it is new, or was broken already.
+    pub breaks: bool,
     /// The objects that do not fit together, so that a write to any of them could fix it.
     pub sides: SmallVec<[Key; 2]>,
     /// The rule holds that this case must not be denied, whatever the configuration says.
@@ -118,6 +131,32 @@ impl Violation {
         self.rule == other.rule && self.subject.covers(&other.subject)
     }
 
+    pub fn involves(&self, key: &Key) -> bool {
+        self.object() == key || self.sides.contains(key)
+    }
+
+    /// Its facts, with those that follow from its evidence.
+    pub fn all_facts(&self) -> Facts {
+        let facts = if self.evidence == Evidence::Absence {
+            self.facts.and(Fact::Absence)
+        } else {
+            self.facts.without(Fact::Name)
+        };
+        facts.and_if(self.evidence > Evidence::Write, Fact::OtherObjects)
+    }
+
+    pub fn also_resting_on(self, fact: Fact) -> Self {
+        Self { facts: self.facts.and(fact), ..self }
+    }
+
+    pub fn weak(self, severity: Option<Severity>) -> Self {
+        Self { strength: Strength::Weak(severity), ..self }
+    }
+
+    pub fn breaking_if(self, breaks: bool) -> Self {
+        Self { breaks, ..self }
+    }
+
     /// The fix in words, with its commands.
     pub fn fix_text(&self) -> String {
         self.fix.text(&self.namespace, &self.service)
@@ -127,8 +166,8 @@ impl Violation {
         Self { severity, ..self }
     }
 
-    pub fn resting_on(self, basis: Basis) -> Self {
-        Self { basis, ..self }
+    pub fn resting_on(self, evidence: Evidence) -> Self {
+        Self { evidence, ..self }
     }
 
     pub fn on_ports(mut self, ports: impl IntoIterator<Item = impl fmt::Display>) -> Self {
@@ -187,6 +226,8 @@ pub struct Finding {
     pub place: Option<Place>,
     /// The earlier manifests or the cluster have it too, and no less severely. Only `check` finds that out.
     pub predates_change: bool,
+    /// The object that the same release has yet to update, which would end it.
+    pub awaits: Option<Key>,
 }
 
 impl Deref for Finding {
@@ -198,6 +239,10 @@ impl Deref for Finding {
 }
 
 impl Finding {
+    pub fn new(violation: Violation, decision: Decision) -> Self {
+        Self { violation, decision, place: None, predates_change: false, awaits: None }
+    }
+
     pub fn action(&self) -> Action {
         if self.decision == Decision::Deny { Action::Deny } else { Action::Warn }
     }

@@ -12,8 +12,8 @@ pub struct Group {
     pub endpoints: Option<Arc<Endpoints>>,
     /// Sorted by name.
     pub slices: Vec<Arc<Slice>>,
-    /// It comes from files, so an object that is not here may exist all the same.
-    pub partial: bool,
+    /// Its namespace has not been listed, as with files, so an object that is not here may exist all the same.
+    pub is_unlisted: bool,
     /// Owners of its slices that belong to other groups and are known not to exist.
     pub absent_owners: Vec<Uid>,
 }

@@ -46,6 +46,10 @@ pub const LOCK: &str = "sliceguard.io/lock";
 pub const CONFIRMED_AT: &str = "sliceguard.io/confirmed-at";
 /// Annotation on a dry run by `doctor`, which asks the webhook to confirm that it was called.
 pub const PROBE: &str = "sliceguard.io/probe";
+/// Annotation on our Warning Event, which records that a change caused its finding.
+pub const BROKEN_BY_CHANGE: &str = "sliceguard.io/broken-by-change";
+/// Annotation on our Warning Event, with the time at which its finding ended.
+pub const RESOLVED: &str = "sliceguard.io/resolved";
 /// The field manager of all our writes.
 pub const FIELD_MANAGER: &str = "sliceguard";
 

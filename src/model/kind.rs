@@ -1,6 +1,7 @@
 //! Every kind of object that sliceguard reads, in one table.
 
 use serde::{Serialize, Serializer};
+use std::collections::BTreeSet;
 use strum::VariantArray;
 
 #[derive(
@@ -155,6 +156,11 @@ impl Kind {
         self.into()
     }
 
+    /// All objects of the kind, as they stand in a sentence.
+    pub fn plural_name(self) -> &'static str {
+        if self == Self::KubeDns { self.name() } else { self.api().plural }
+    }
+
     pub fn purpose(self) -> Purpose {
         self.api().purpose
     }
@@ -181,39 +187,9 @@ impl Serialize for Kind {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct KindSet(u32);
-
-const _: () = assert!(Kind::VARIANTS.len() <= u32::BITS as usize);
-
-impl KindSet {
-    pub fn contains(self, kind: Kind) -> bool {
-        self.0 & 1 << kind as u32 != 0
-    }
-
-    pub fn set(&mut self, kind: Kind, is_in: bool) {
-        self.0 = self.0 & !(1 << kind as u32) | u32::from(is_in) << kind as u32;
-    }
-
-    pub fn union(self, other: Self) -> Self {
-        Self(self.0 | other.0)
-    }
-
-    /// As they stand in a sentence, or `None` if there are none.
-    pub fn names(self) -> Option<String> {
-        let name = |kind: Kind| if kind == Kind::KubeDns { kind.name() } else { kind.api().plural };
-        let names: Vec<_> = self.iter().map(name).collect();
-        let (last, others) = names.split_last()?;
-        Some(if others.is_empty() { (*last).into() } else { format!("{} and {last}", others.join(", ")) })
-    }
-
-    pub fn iter(self) -> impl Iterator<Item = Kind> + Clone {
-        Kind::all().filter(move |kind| self.contains(*kind))
-    }
-}
-
-impl FromIterator<Kind> for KindSet {
-    fn from_iter<I: IntoIterator<Item = Kind>>(kinds: I) -> Self {
-        Self(kinds.into_iter().fold(0, |bits, kind| bits | 1 << kind as u32))
-    }
+/// As they stand in a sentence, or `None` if there are none.
+pub fn kind_names(kinds: impl IntoIterator<Item = Kind>) -> Option<String> {
+    let names: Vec<_> = BTreeSet::from_iter(kinds).into_iter().map(Kind::plural_name).collect();
+    let (last, others) = names.split_last()?;
+    Some(if others.is_empty() { (*last).into() } else { format!("{} and {last}", others.join(", ")) })
 }

@@ -35,6 +35,13 @@ impl<'a> FromIterator<(&'a str, &'a str)> for LabelSet {
     }
 }
 
+/// From the form of [`LabelSet::as_str`].
+impl From<&str> for LabelSet {
+    fn from(text: &str) -> Self {
+        text.split(',').filter_map(|pair| pair.split_once('=')).collect()
+    }
+}
+
 impl From<&Labels> for LabelSet {
     fn from(labels: &Labels) -> Self {
         labels.0.iter().map(|(key, value)| (key.as_str(), value.as_str())).collect()
@@ -98,6 +105,13 @@ enum Operator {
     DoesNotExist,
 }
 
+pub enum Anchor<'a> {
+    EachOf(Vec<(&'a str, &'a str)>),
+    OneOf(Vec<(&'a str, &'a str)>),
+    Key(&'a str),
+    None,
+}
+
 impl LabelSelector {
     pub fn selects(&self, labels: &LabelSet) -> bool {
         self.holds(labels, |_| false)
@@ -111,6 +125,19 @@ impl LabelSelector {
     /// Those of `matchLabels`.
     pub fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
         self.match_labels.iter().flat_map(|pairs| &pairs.0).map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+
+    /// Something that all it selects must have, by which it can be looked up. Of several labels, any one will do.
+    pub fn anchor(&self) -> Anchor<'_> {
+        let labels: Vec<_> = self.pairs().filter(|(_, value)| !has_variable(value)).collect();
+        let with = |operator: Operator| self.match_expressions.iter().flatten().find(|it| it.operator == operator);
+        let one_of = with(Operator::In).map(|it| it.values.iter().flatten().map(|value| (&*it.key, &**value)));
+        match (one_of.map(Vec::from_iter), with(Operator::Exists)) {
+            _ if !labels.is_empty() => Anchor::EachOf(labels),
+            (Some(labels), _) if !labels.iter().any(|(_, value)| has_variable(value)) => Anchor::OneOf(labels),
+            (_, Some(requirement)) => Anchor::Key(&requirement.key),
+            _ => Anchor::None,
+        }
     }
 
     fn holds(&self, labels: &LabelSet, is_unknown: fn(&str) -> bool) -> bool {

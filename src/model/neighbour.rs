@@ -1,7 +1,10 @@
 //! The objects on either side of a Service: what runs its pods, and what refers to it.
 
+use super::Gap;
+use super::text::has_variable;
 use std::fmt;
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
@@ -15,20 +18,12 @@ pub struct Neighbour {
     /// Empty for a kind that has none.
     pub namespace: Text,
     pub meta: Meta,
-    pub template: Option<Template>,
+    pub template: Option<Arc<Template>>,
     /// Sorted.
     pub references: Box<[Reference]>,
     pub detail: Option<Box<Detail>>,
-    pub unknown: Option<Box<UnknownFields>>,
-}
-
-/// What is not known of a workload or a referrer. Of a referrer, that is always its references.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct UnknownFields {
-    /// Any label of its pods. A single label whose value is not known has a variable for that value.
-    pub labels: bool,
-    pub ports: bool,
-    pub reason: String,
+    /// What is not known of it: a field that cannot be read, or one that holds a variable.
+    pub gap: Option<Arc<Gap>>,
 }
 
 impl fmt::Display for Neighbour {
@@ -74,11 +69,16 @@ impl Neighbour {
         })
     }
 
-    /// Whether a Service would have the same pods, ports and referrers with either.
+    /// Whether a Service that selects both would find the same ports and referrers.
+    pub fn differs_only_in_labels(&self, other: &Self) -> bool {
+        let [own, others] = [self, other].map(|it| it.template.as_ref().map(|template| &template.ports));
+        own == others && (&self.references, &self.detail, &self.gap) == (&other.references, &other.detail, &other.gap)
+    }
+
+    /// Whether every Service would have the same pods, ports and referrers with either.
     pub fn links_as(&self, other: &Self) -> bool {
-        let [own, others] =
-            [self, other].map(|it| it.template.as_ref().map(|template| (&template.labels, &template.ports)));
-        own == others && (&self.references, &self.detail) == (&other.references, &other.detail)
+        let [own, others] = [self, other].map(|it| it.template.as_ref().map(|it| (&it.labels, &it.added_labels)));
+        own == others && self.differs_only_in_labels(other)
     }
 
     /// Its name as a finding about a Service of `namespace` gives it.
@@ -118,7 +118,7 @@ pub enum Activity {
     ScaledToZero,
     /// A Job, one revision of a workload, or a manifest that may be applied elsewhere. It can explain a selector, and
     /// is never blamed.
-    Incidental,
+    NeverBlamed,
 }
 
 impl Template {
@@ -126,6 +126,15 @@ impl Template {
     pub fn may_match(&self, selector: &LabelSet) -> bool {
         let mut asked = selector.pairs().filter(|(key, _)| !keys::RUN_TIME_LABELS.contains(key)).peekable();
         asked.peek().is_some() && asked.all(|pair| self.all_labels().any(|own| own == pair))
+    }
+
+    /// Whether it could, once the labels that are not known are filled in.
+    pub fn could_match(&self, selector: &LabelSet) -> bool {
+        let could_have = |(key, value): (&str, &str)| {
+            self.all_labels()
+                .any(|own| has_variable(own.0) || (own.0 == key && (own.1 == value || has_variable(own.1))))
+        };
+        selector.pairs().filter(|(key, _)| !keys::RUN_TIME_LABELS.contains(key)).all(could_have)
     }
 
     pub fn all_labels(&self) -> impl Iterator<Item = (&str, &str)> {

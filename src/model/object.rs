@@ -1,32 +1,11 @@
 //! What the forecast and the rules need to know of a Service, of Endpoints and of a slice, and no more.
 
+use super::Meta;
 use std::fmt;
-use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use super::text::{listed, shown};
-use super::{
-    AddressType, Backend, Family, Health, Key, Kind, Neighbour, Port, ProxyLabels, RuleSet, Service, Text, Uid, keys,
-};
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Meta {
-    pub name: Text,
-    /// Manifests have none.
-    pub uid: Option<Uid>,
-    /// The rules that the `sliceguard.io/allow` annotation names.
-    pub allow: RuleSet,
-    /// A digest of the Helm release, Argo CD application or Flux object that applies it.
-    pub release: Option<NonZeroU32>,
-    /// It has been deleted, and a finalizer holds it.
-    pub deleting: bool,
-}
-
-impl Meta {
-    pub fn shares_release_with(&self, other: &Self) -> bool {
-        self.release.is_some() && self.release == other.release
-    }
-}
+use super::{AddressType, Backend, Family, Health, Key, Kind, Neighbour, Port, ProxyLabels, Service, Text, Uid, keys};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum SkipMirror {

@@ -1,8 +1,10 @@
 //! The record that some object needs a Service.
 
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
 use std::fmt;
 
-use super::text::{listed, shown};
+use super::text::shown;
 use super::{LabelSelector, Service, ServicePort, TargetPort, Text};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,8 +33,8 @@ pub enum WantedPort {
     Any,
     /// A Service port's own number.
     Number(u16),
-    /// A Service port with any of these names.
-    Named(Box<[Text]>),
+    /// A Service port's name.
+    Named(Text),
     /// An Ingress's. ingress-nginx also takes the Service's `targetPort` for the port.
     OrTarget(TargetPort),
 }
@@ -70,21 +72,68 @@ impl Reference {
         if let Target::Selected(selected) = &self.target { Some(&selected.selector) } else { None }
     }
 
-    /// Whether the Service has the port. One with no ports, or an ExternalName, leaves the choice to its clients.
-    pub fn finds_port_in(&self, service: &Service) -> bool {
-        service.ports.is_empty() || service.external_name || service.ports.iter().any(|port| self.uses(port))
-    }
-
     pub fn uses(&self, own: &ServicePort) -> bool {
         match &self.port {
             WantedPort::Any => true,
-            WantedPort::Named(names) => names.contains(&own.port.name),
             WantedPort::OrTarget(wanted) if own.target.as_ref() == Some(wanted) => true,
             WantedPort::Number(number) | WantedPort::OrTarget(TargetPort::Number(number)) => {
                 own.port.number == Some(*number)
             }
-            WantedPort::OrTarget(TargetPort::Name(name)) => own.port.name == *name,
+            WantedPort::Named(name) | WantedPort::OrTarget(TargetPort::Name(name)) => own.port.name == *name,
         }
+    }
+}
+
+impl Target {
+    /// The namespaces in which it looks. The empty name stands for all.
+    pub fn namespaces(&self) -> &[Text] {
+        const ALL: &[Text] = &[Text::const_new("")];
+        match self {
+            Self::Named { namespace, .. } => std::slice::from_ref(namespace),
+            Self::Selected(selected) => selected.namespaces.as_deref().unwrap_or(ALL),
+        }
+    }
+}
+
+/// The ports of a Service, by all that a referrer may call them. Both sides can have thousands.
+pub struct PortSet<'a> {
+    service: &'a Service,
+    by_alias: OnceCell<BTreeMap<TargetPort, Vec<&'a ServicePort>>>,
+}
+
+impl<'a> PortSet<'a> {
+    const FEW: usize = 8;
+
+    pub fn of(service: &'a Service) -> Self {
+        Self { service, by_alias: OnceCell::new() }
+    }
+
+    /// A Service with no ports, or an ExternalName, leaves the choice to its clients.
+    pub fn has(&self, reference: &Reference) -> bool {
+        let alias = match &reference.port {
+            _ if self.service.ports.is_empty() || self.service.external_name => return true,
+            _ if self.service.ports.len() <= Self::FEW => {
+                return self.service.ports.iter().any(|it| reference.uses(it));
+            }
+            WantedPort::Any => return true,
+            WantedPort::Number(number) => TargetPort::Number(*number),
+            WantedPort::Named(name) => TargetPort::Name(name.clone()),
+            WantedPort::OrTarget(port) => port.clone(),
+        };
+        self.by_alias.get_or_init(|| self.aliases()).get(&alias).into_iter().flatten().any(|it| reference.uses(it))
+    }
+
+    fn aliases(&self) -> BTreeMap<TargetPort, Vec<&'a ServicePort>> {
+        let mut ports = BTreeMap::<_, Vec<_>>::new();
+        for own in &self.service.ports {
+            let aliases = [
+                Some(TargetPort::Name(own.port.name.clone())),
+                own.port.number.map(TargetPort::Number),
+                own.target.clone(),
+            ];
+            aliases.into_iter().flatten().for_each(|alias| ports.entry(alias).or_default().push(own));
+        }
+        ports
     }
 }
 
@@ -93,7 +142,7 @@ impl fmt::Display for WantedPort {
         match self {
             Self::Any => f.write_str("any"),
             Self::Number(number) => number.fmt(f),
-            Self::Named(names) => f.write_str(&listed(names.iter().map(|name| shown(name)))),
+            Self::Named(name) => f.write_str(&shown(name)),
             Self::OrTarget(port) => port.fmt(f),
         }
     }

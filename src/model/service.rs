@@ -15,7 +15,7 @@ pub struct Service {
     pub headless: bool,
     /// Whether `ipFamilies` has IPv4 and IPv6, in that order. A manifest often has neither.
     pub families: [bool; 2],
-    /// Likewise, whether it has a node port, a load balancer or an external IP.
+    /// For each family, whether it has a node port, a load balancer or an external IP.
     pub exposed: [bool; 2],
     pub internal_policy: Policy,
     pub external_policy: Policy,
@@ -45,7 +45,7 @@ pub struct ServicePort {
     pub target: Option<TargetPort>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum TargetPort {
     Number(u16),
     Name(Text),

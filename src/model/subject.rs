@@ -16,6 +16,9 @@ pub struct Key {
     pub name: Text,
 }
 
+/// A namespace, and the name of a Service that need not exist. What belongs to no Service has the empty name.
+pub type ServiceKey = (Text, Text);
+
 impl Key {
     pub fn new(kind: Kind, namespace: &str, name: &str) -> Self {
         Self { kind, namespace: namespace.into(), name: name.into() }
@@ -40,7 +43,8 @@ pub struct Subject {
 impl Subject {
     /// Whether a violation about `other` says nothing beyond one about this.
     pub fn covers(&self, other: &Self) -> bool {
-        let has_ports = || !other.ports.is_empty() && other.ports.iter().all(|port| self.ports.contains(port));
+        let has_ports =
+            || !other.ports.is_empty() && other.ports.iter().all(|port| self.ports.binary_search(port).is_ok());
         self.object == other.object && (self.ports.is_empty() || has_ports())
     }
 }
@@ -76,16 +80,26 @@ pub enum Fact {
     Selection,
     /// That nothing else in the namespace makes such pods: no Job, no operator and no label set at run time.
     OtherPods,
-    /// What refers to the Service.
+    /// The ports that the selected pods declare or probe.
+    ContainerPorts,
+    /// That nothing else, such as a chart, makes the Service or the pods that seem to be missing.
+    NoOtherSource,
+    /// Which Service and port a referrer needs.
     References,
+    /// Who reads the Service's Endpoints.
+    Readers,
+    /// Anything but the written object. It follows from the violation's evidence, as the next does.
+    OtherObjects,
+    /// That some object is not there.
+    Absence,
     /// That a controller has had time to do its work.
     ControllerDone,
     /// Which proxy the cluster has.
     Proxy,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Facts(u16);
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Facts(u32);
 
 impl Facts {
     pub const fn of(facts: &[Fact]) -> Self {
@@ -96,10 +110,22 @@ impl Facts {
     }
 
     pub const fn and(self, fact: Fact) -> Self {
-        Self(self.0 | 1 << fact as u16)
+        Self(self.0 | 1 << fact as u32)
+    }
+
+    pub fn and_if(self, holds: bool, fact: Fact) -> Self {
+        if holds { self.and(fact) } else { self }
+    }
+
+    pub fn without(self, fact: Fact) -> Self {
+        Self(self.0 & !(1 << fact as u32))
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        self.0 & other.0 != 0
     }
 
     pub fn has(self, fact: Fact) -> bool {
-        self.0 & 1 << fact as u16 != 0
+        self.0 & 1 << fact as u32 != 0
     }
 }

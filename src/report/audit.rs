@@ -1,5 +1,6 @@
 //! An audit's findings, the worst first, and their totals.
 
+use super::Unchecked;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
@@ -17,6 +18,7 @@ const MAX_NAMESPACES: usize = 20;
 #[derive(Debug, Serialize)]
 pub struct AuditReport<'a> {
     findings: Vec<Row<'a>>,
+    unchecked: &'a Unchecked,
 }
 
 #[derive(Debug, Serialize)]
@@ -29,10 +31,10 @@ struct Row<'a> {
 
 impl<'a> AuditReport<'a> {
     /// `findings` are ordered by namespace and Service, and keep that order within a severity.
-    pub fn new(findings: &'a [Finding], writers: impl Fn(&Finding) -> &'a [String]) -> Self {
+    pub fn new(findings: &'a [Finding], unchecked: &'a Unchecked, writers: impl Fn(&Finding) -> &'a [String]) -> Self {
         let mut findings: Vec<_> = findings.iter().map(|finding| Row { finding, writers: writers(finding) }).collect();
         findings.sort_by_key(|entry| Reverse(entry.finding.severity));
-        Self { findings }
+        Self { findings, unchecked }
     }
 
     /// A paragraph for each severity and Service.

@@ -4,7 +4,7 @@ use std::fmt::Write as _;
 
 use serde::Serialize;
 
-use super::{BAD, BOLD, DIM, WARNING, WORST_FIRST, counted, pretty};
+use super::{BAD, BOLD, DIM, Unchecked, WARNING, WORST_FIRST, counted};
 use crate::model::text::{printable, shown};
 use crate::model::{Action, Finding, Severity};
 
@@ -12,10 +12,7 @@ use crate::model::{Action, Finding, Severity};
 #[derive(Serialize)]
 pub struct Findings<'a> {
     pub findings: &'a [Finding],
-}
-
-pub fn json(findings: &[Finding]) -> String {
-    pretty(&Findings { findings })
+    pub unchecked: &'a Unchecked,
 }
 
 /// Such as `critical[no-backends]`, and then whatever else bears on the exit code.
@@ -82,7 +79,8 @@ pub fn compiler_style(findings: &[Finding]) -> String {
 }
 
 /// `looked_at` is such as `12 objects`.
-pub fn summary(findings: &[Finding], looked_at: &str) -> String {
+pub fn summary(findings: &[Finding], looked_at: &str, unchecked: &Unchecked) -> String {
+    let looked_at = format!("{looked_at}{}", unchecked.remark());
     if findings.is_empty() {
         return format!("No findings in {looked_at}.\n");
     }

@@ -1,5 +1,7 @@
 //! Findings as workflow commands, which GitHub Actions shows on the lines of a pull request.
 
+use super::Unchecked;
+use crate::model::Unread;
 use std::fmt::Write as _;
 use std::path::Path;
 
@@ -8,11 +10,20 @@ use crate::manifest::{Problem, from_here};
 use crate::model::text::printable;
 use crate::model::{Finding, Severity};
 
-pub fn annotations(findings: &[Finding], errors: &[Problem]) -> String {
+pub fn annotations(findings: &[Finding], errors: &[Problem], unchecked: &Unchecked) -> String {
     let mut text = String::new();
     for Problem { file, line, cause } in errors {
         let _ =
             writeln!(text, "::error file={},line={},title=unreadable::{}", path(file), line.unwrap_or(1), data(cause));
+    }
+    for gap in unchecked.iter() {
+        let (place, message) = match &gap.unread {
+            Unread::File(file, line) => {
+                (format!("file={},line={},", path(file), line.unwrap_or(1)), gap.reason.clone())
+            }
+            _ => (String::new(), gap.to_string()),
+        };
+        let _ = writeln!(text, "::notice {place}title=not checked::{}", data(&message));
     }
     for finding in findings {
         let level = match urgency(finding) {

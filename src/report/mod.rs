@@ -1,12 +1,10 @@
 //! What the commands print, for people and for programs.
 
 mod audit;
-mod event;
 mod findings;
+mod gaps;
 mod github;
 mod neighbours;
-mod outcomes;
-mod readiness;
 mod sarif;
 mod source;
 mod tree;
@@ -14,21 +12,19 @@ mod tree;
 use anstyle::{AnsiColor, Style};
 
 pub use self::audit::AuditReport;
-pub use self::event::event;
-pub use self::findings::{Findings, compiler_style, json, summary};
+pub use self::findings::{Findings, compiler_style, summary};
+pub use self::gaps::Unchecked;
 pub use self::github::annotations;
-pub use self::outcomes::{outcome, outcomes_summary};
-pub use self::readiness::readiness;
 pub use self::sarif::sarif;
 pub use self::source::{coverage, diff, with_excerpt};
 pub use self::tree::{routes, tree};
 use crate::model::Severity;
 
 pub const BOLD: Style = Style::new().bold();
-const DIM: Style = Style::new().dimmed();
+pub const DIM: Style = Style::new().dimmed();
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
-const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
 const WORST_FIRST: [Severity; 3] = [Severity::Critical, Severity::Warning, Severity::Info];
 
 /// `1 Service`, `2 Services`.

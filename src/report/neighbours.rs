@@ -2,18 +2,19 @@
 
 use std::fmt::Write as _;
 
-use super::tree::ports;
 use super::{BAD, DIM};
 use crate::forecast::Forecast;
-use crate::model::{Activity, Candidate, Path, Referral, Service, WantedPort};
-use crate::traffic::{self, Break};
+use crate::model::Port;
+use crate::model::text::listed;
+use crate::model::{Activity, Candidate, Referral, Service, ServiceLinks, WantedPort};
+use crate::traffic::{self, Miss};
 
 const MAX_LINES: usize = 20;
 
 /// A line for each reference.
-pub fn referrers(forecast: &Forecast, path: &Path) -> String {
+pub fn referrers(forecast: &Forecast, links: &ServiceLinks) -> String {
     let (namespace, service) = (&forecast.stored.namespace, forecast.service());
-    let readers = traffic::readers(path, namespace, service, forecast.environment.version);
+    let readers = traffic::readers(links, namespace, service, forecast.environment.version);
     let readers: Vec<_> = readers.filter(|reader| reader.is_certain).filter_map(|reader| reader.referrer).collect();
     let line = |referral: &Referral| {
         let port = match &referral.reference().port {
@@ -21,26 +22,26 @@ pub fn referrers(forecast: &Forecast, path: &Path) -> String {
             port => format!(", on port {port}"),
         };
         let state = match referral.broken_by(service) {
-            Some(Break::NoPort) => format!(", {BAD}which the Service lacks{BAD:#}"),
+            Some(Miss::NoPort) => format!(", {BAD}which the Service lacks{BAD:#}"),
             _ if readers.contains(&&*referral.referrer) => format!(" {DIM}(through Endpoints){DIM:#}"),
             _ => String::new(),
         };
         format!("{} needs it{port}{state}", referral.referrer.seen_from(namespace))
     };
-    let lines = capped(path.references().filter(|it| !it.is_served_elsewhere).map(line));
-    lines.iter().enumerate().fold(String::new(), |mut text, (place, line)| {
+    let shown = capped(links.references().filter(|it| !it.is_served_elsewhere).map(line));
+    shown.iter().enumerate().fold(String::new(), |mut text, (place, line)| {
         let _ = writeln!(text, "{} {line}", if place == 0 { "┌──" } else { "├──" });
         text
     })
 }
 
 /// A branch with the count of the selected pods, and a leaf for each workload.
-pub fn workloads(service: &Service, path: &Path) -> Option<(String, Vec<String>)> {
-    let (count, ready) = (path.pods().count(), path.pods().filter(|(_, pod)| pod.is_ready_in(service)).count());
+pub fn workloads(service: &Service, links: &ServiceLinks) -> Option<(String, Vec<String>)> {
+    let (count, ready) = (links.pods().count(), links.pods().filter(|(_, pod)| pod.is_ready_in(service)).count());
     let pods = match count {
-        _ if !path.knows_pods() && path.selected.is_empty() => return None,
-        _ if !path.knows_pods() => "unknown, as you may not list them".into(),
-        0 if path.selected.is_empty() => format!("{BAD}none match the selector{BAD:#}"),
+        _ if !links.knows_pods() && links.selected.is_empty() => return None,
+        _ if !links.knows_pods() => "unknown, as you may not list them".into(),
+        0 if links.selected.is_empty() => format!("{BAD}none match the selector{BAD:#}"),
         0 => format!("{BAD}none{BAD:#}"),
         _ if ready == 0 => format!("{count} selected, {BAD}none ready{BAD:#}"),
         _ => format!("{count} selected, {ready} ready"),
@@ -49,7 +50,7 @@ pub fn workloads(service: &Service, path: &Path) -> Option<(String, Vec<String>)
         let idle = if template.activity == Activity::ScaledToZero { ", scaled to zero" } else { "" };
         format!("{object} matches the selector{idle}, and declares {}", ports(template.ports.iter()))
     };
-    Some((format!("Pods: {pods}"), capped(path.templates().map(leaf))))
+    Some((format!("Pods: {pods}"), capped(links.templates().map(leaf))))
 }
 
 /// The first few, and a count of the rest.
@@ -57,4 +58,10 @@ pub fn capped(mut lines: impl Iterator<Item = String>) -> Vec<String> {
     let mut shown: Vec<_> = lines.by_ref().take(MAX_LINES).collect();
     shown.extend(Some(lines.count()).filter(|more| *more > 0).map(|more| format!("and {more} more")));
     shown
+}
+
+pub(super) fn ports<'a>(ports: impl IntoIterator<Item = &'a Port>) -> String {
+    let port =
+        |port: &Port| port.number.map_or_else(|| format!("{port} with no number"), |number| format!("{port} {number}"));
+    Some(listed(ports.into_iter().map(port))).filter(|text| !text.is_empty()).unwrap_or_else(|| "no ports".into())
 }

@@ -1,5 +1,6 @@
 //! Findings as SARIF 2.1.0, for code scanning.
 
+use super::Unchecked;
 use std::path::Path;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -37,7 +38,7 @@ fn location(file: &str, line: usize) -> Value {
     json!({"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": line}}})
 }
 
-pub fn sarif(findings: &[Finding], errors: &[Problem]) -> String {
+pub fn sarif(findings: &[Finding], errors: &[Problem], unchecked: &Unchecked) -> String {
     let rules = RuleId::VARIANTS.iter().map(|id| {
         let rule = id.rule();
         json!({
@@ -61,7 +62,9 @@ pub fn sarif(findings: &[Finding], errors: &[Problem]) -> String {
         let locations = [location(&error.file, error.line.unwrap_or(1))];
         json!({"level": "error", "message": {"text": error.to_string()}, "locations": locations})
     };
-    let notifications: Vec<_> = errors.iter().map(notification).collect();
+    let gaps =
+        unchecked.iter().map(|gap| json!({"level": "warning", "message": {"text": format!("not checked: {gap}")}}));
+    let notifications: Vec<_> = errors.iter().map(notification).chain(gaps).collect();
     let invocation = json!({"executionSuccessful": errors.is_empty(), "toolExecutionNotifications": notifications});
     let driver =
         json!({"name": "sliceguard", "version": env!("CARGO_PKG_VERSION"), "rules": rules.collect::<Vec<_>>()});

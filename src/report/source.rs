@@ -31,19 +31,12 @@ pub fn with_excerpt(finding: &Finding, location: &Location) -> String {
 }
 
 /// How much of the input was judged, for the summary.
-pub fn coverage(set: &Set, is_all_read: bool) -> String {
+pub fn coverage(set: &Set) -> String {
     let mut text = counted(set.count + set.other_kinds, "object");
-    if !is_all_read {
-        text += " that could be read";
-    }
     if set.other_kinds > 0 {
         let _ = write!(text, " ({} judged, {} that no rule reads)", set.count, set.other_kinds);
     }
-    match set.unrendered.len() {
-        0 => text,
-        1 => text + "; 1 kustomization was not rendered",
-        count => format!("{text}; {count} kustomizations were not rendered"),
-    }
+    text
 }
 
 /// In the form that `patch -p0` takes.

@@ -1,5 +1,6 @@
 //! A Service drawn as a tree: who feeds it, and where its traffic goes.
 
+use super::neighbours::ports;
 use std::collections::{BTreeSet, HashSet};
 use std::fmt::Write as _;
 use std::net::{IpAddr, SocketAddr};
@@ -10,7 +11,9 @@ use super::neighbours::{capped, referrers, workloads};
 use super::{BAD, BOLD, DIM, GOOD};
 use crate::forecast::Forecast;
 use crate::model::text::{listed, shown};
-use crate::model::{Backend, Endpoints, Family, LeaderLock, Manager, Path, Port, Protocol, Service, SkipMirror, Slice};
+use crate::model::{
+    Backend, Endpoints, Family, LeaderLock, Manager, Protocol, Service, ServiceLinks, SkipMirror, Slice,
+};
 use crate::traffic::{Destination, Route, Traffic, Via};
 
 /// One route of `explain -o json`.
@@ -50,14 +53,14 @@ pub fn routes<'a>(
     traffic.is_known().then(|| traffic.routes().map(printed).collect())
 }
 
-pub fn tree(forecast: &Forecast, path: &Path) -> String {
+pub fn tree(forecast: &Forecast, links: &ServiceLinks) -> String {
     let (group, traffic) = (&forecast.stored, Traffic::now(forecast));
     let described = forecast.service().map_or_else(|| format!("{BAD}does not exist{BAD:#}"), service);
-    let mut text = referrers(forecast, path);
+    let mut text = referrers(forecast, links);
     let _ = writeln!(text, "{BOLD}Service {}/{}{BOLD:#}: {described}", shown(&group.namespace), shown(&group.name));
     let destinations = traffic.routes().flat_map(|route| traffic.destinations(&route));
     let reached: Reached<'_> = destinations.map(|it| (it.slice.meta.name.as_str(), it.backend)).collect();
-    let pods = forecast.service().and_then(|service| workloads(service, path));
+    let pods = forecast.service().and_then(|service| workloads(service, links));
     let endpoints = group.endpoints.iter().map(|found| (endpoints(forecast, found), Vec::new()));
     let slices = group.slices.iter().map(|found| (slice(forecast, found), backends(&traffic, &reached, found)));
     let branches: Vec<_> = pods.into_iter().chain(endpoints).chain(slices).collect();
@@ -107,12 +110,6 @@ fn is_expected(service: &Service, traffic: &Traffic<'_>, route: &Route<'_>) -> b
     // The API server gives both families to a headless Service with no selector, whatever it is used for.
     let first = Family::BOTH.into_iter().find(|family| service.has_family(*family));
     !traffic.serves_any() && first == Some(route.family)
-}
-
-pub(super) fn ports<'a>(ports: impl IntoIterator<Item = &'a Port>) -> String {
-    let port =
-        |port: &Port| port.number.map_or_else(|| format!("{port} with no number"), |number| format!("{port} {number}"));
-    Some(listed(ports.into_iter().map(port))).filter(|text| !text.is_empty()).unwrap_or_else(|| "no ports".into())
 }
 
 fn service(service: &Service) -> String {

@@ -1,12 +1,13 @@
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::shown;
-use crate::model::{Action, Basis, Kind, RuleId, Severity, Violation};
+use crate::model::{Action, Evidence, Kind, RuleId, Severity, Violation};
 
 pub const RULE: Rule = Rule {
     default: Action::Warn,
     severity: Severity::Warning,
     judges: Judges::Change(check),
     scope: Scope::Group,
+    evidence: Evidence::Presence,
     summary: "Deleting a Service deletes its hand-written Endpoints too.",
     page: include_str!("../../docs/rules/backends-deleted.md"),
     ..Rule::USUAL
@@ -30,9 +31,7 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
         endpoints.addresses()
     );
     let fix = "if you create the Service again, create its Endpoints again too";
-    vec![
-        case.violation(RuleId::BackendsDeleted, Kind::Endpoints, case.name(), message, fix).resting_on(Basis::Presence),
-    ]
+    vec![case.violation(RuleId::BackendsDeleted, Kind::Endpoints, case.name(), message, fix)]
 }
 
 #[cfg(test)]

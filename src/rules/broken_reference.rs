@@ -1,9 +1,11 @@
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{listed, shown};
 use crate::model::{
-    Action, Basis, Fact, Facts, Field, Kind, Purpose, Reads, Referral, RuleId, ServicePort, Severity, Violation,
+    Action, Fact, Facts, Field, Kind, Purpose, Reads, Referral, RuleId, ServicePort, Severity, Violation,
 };
-use crate::traffic::Break;
+use crate::traffic::Miss;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 pub const RULE: Rule = Rule {
     default: Action::Warn,
@@ -12,7 +14,6 @@ pub const RULE: Rule = Rule {
     scope: Scope::Referrers,
     field: Field::Ports,
     facts: Facts::of(&[Fact::References, Fact::Name, Fact::PortNumber, Fact::PortName, Fact::TargetPort]),
-    lasts: true,
     summary: "An Ingress, route, monitor or webhook needs a Service or a port that is not there.",
     page: include_str!("../../docs/rules/broken-reference.md"),
     ..Rule::USUAL
@@ -20,69 +21,86 @@ pub const RULE: Rule = Rule {
 
 fn change(case: &Case<'_>) -> Vec<Violation> {
     let is_service_written = case.written_service().is_some() || case.deleted(Kind::Service).is_some();
-    check(case, |referral, how| {
-        let is_written = case.is_written(&referral.referrer);
-        let is_its_own = |former: &&Referral| former.referrer.key() == referral.referrer.key();
-        let mut formerly = case.path_before.references().filter(is_its_own);
-        let held = formerly.any(|former| former.broken_by(case.before.service()).is_none());
-        match how {
+    by_referrer(case, |referrals, mut broken| {
+        let (referrer, is_written) = (&referrals[0].referrer, case.is_written(&referrals[0].referrer));
+        let formerly = case.links_before.referrals_of(&referrer.key()).iter();
+        let held: BTreeSet<_> = formerly.filter(|it| it.finds_port).map(|it| &it.reference().port).collect();
+        let wanted: BTreeSet<_> = referrals.iter().map(|it| &it.reference().port).collect();
+        // A referrer that is written may have given up a port that worked for one that does not.
+        let has_dropped_port = !held.is_subset(&wanted);
+        let worked = |it: &Referral| has_dropped_port || held.contains(&it.reference().port) || it.replaces.is_some();
+        let is_dead = broken.len() == referrals.len();
+        broken.retain(|(referral, how)| match how {
             _ if !is_written && !is_service_written => false,
             // A monitor may select several Services, and the one with its port may be created next.
-            Break::NoPort if referral.reference().selector().is_some() => is_written || case.before.service().is_some(),
-            Break::NoPort => true,
+            Miss::NoPort if referral.reference().selector().is_some() => {
+                worked(referral) || (is_dead && (is_written || case.before.service().is_some()))
+            }
+            Miss::NoPort => true,
             // An Ingress is often applied before its Service.
-            Break::NoService => (held && case.before.service().is_some()) || referral.replaces.is_some(),
-            Break::NotSelected => held,
-        }
+            Miss::NoService | Miss::NotSelected => worked(referral),
+        });
+        let breaks = broken.iter().any(|(referral, _)| worked(referral));
+        Some(violation(case, &broken)?.breaking_if(breaks))
     })
 }
 
-/// A StatefulSet with one replica works without its Service, and an operator may have yet to make a monitor's.
+/// A StatefulSet with one replica works without its Service, an operator may have yet to make a monitor's, and charts
+/// give a monitor the ports of features that are switched off.
 fn state(case: &Case<'_>) -> Vec<Violation> {
-    check(case, |referral, how| how == Break::NoPort || (referral.sends_requests() && case.lacks_service()))
+    by_referrer(case, |referrals, broken| {
+        let is_strong = match broken.first()? {
+            (referral, Miss::NoPort) => referral.reference().selector().is_none() || broken.len() == referrals.len(),
+            (_, Miss::NoService) if !case.lacks_service() => return None,
+            (referral, _) => referral.sends_requests(),
+        };
+        violation(case, &broken).map(|violation| if is_strong { violation } else { violation.weak(None) })
+    })
 }
 
-/// One violation for each referrer.
-fn check(case: &Case<'_>, counts: impl Fn(&Referral, Break) -> bool) -> Vec<Violation> {
+/// Hands over the references of each referrer that has a broken one, and those that are.
+fn by_referrer(
+    case: &Case<'_>,
+    judge: impl Fn(&[Referral], Vec<(&Referral, Miss)>) -> Option<Violation>,
+) -> Vec<Violation> {
     let of_referrer = |referrals: &[Referral]| {
-        let breaks = referrals.iter().filter_map(|it| Some((it, it.broken_by(case.service())?)));
-        let broken: Vec<_> = breaks.filter(|(referral, how)| counts(referral, *how)).collect();
-        let (first, how) = *broken.first()?;
-        Some(violation(
-            case,
-            first,
-            how,
-            &broken.iter().map(|(it, _)| it.reference().port.to_string()).collect::<Vec<_>>(),
-        ))
+        let broken: Vec<_> = referrals.iter().filter_map(|it| Some((it, it.broken_by(case.service())?))).collect();
+        if broken.is_empty() { None } else { judge(referrals, broken) }
     };
-    case.path.referrals.chunk_by(|a, b| a.referrer.key() == b.referrer.key()).filter_map(of_referrer).collect()
+    case.links.referrals.chunk_by(|a, b| Arc::ptr_eq(&a.referrer, &b.referrer)).filter_map(of_referrer).collect()
 }
 
-fn violation(case: &Case<'_>, referral: &Referral, how: Break, wanted: &[String]) -> Violation {
+fn violation(case: &Case<'_>, broken: &[(&Referral, Miss)]) -> Option<Violation> {
+    let (referral, how) = *broken.first()?;
+    let wanted = &broken.iter().map(|(it, _)| it.reference().port.to_string()).collect::<Vec<_>>();
     let (referrer, service) = (&referral.referrer, shown(case.name()));
     let (name, kind) = (referrer.seen_from(&case.after.stored.namespace), referrer.kind);
     let effect = match kind {
         _ if referral.reference().reads == Reads::Dns => "its pods have no DNS names",
         Kind::Prometheus => "its alerts go nowhere",
+        _ if kind.purpose() == Purpose::Monitor && how == Miss::NoPort => "nothing is scraped on that port",
         _ if kind.purpose() == Purpose::Monitor => "nothing is scraped",
         _ if kind.purpose() == Purpose::ApiCaller => "the API server's calls fail",
         _ => "its requests fail",
     };
     let (problem, fix) = match (how, &referral.replaces) {
-        (Break::NoPort, _) => {
+        (Miss::NoPort, _) => {
             let ports = listed(case.service().into_iter().flat_map(|it| &it.ports).map(described));
             let problem = format!("{name} needs port {} of Service {service}, which has only {ports}", listed(wanted));
             (problem, format!("add that port to the Service, or change the {kind} to a port that it has"))
         }
-        (Break::NotSelected, _) => (
+        (Miss::NotSelected, _) => (
             format!("{name} no longer selects Service {service}"),
             format!("make the Service's labels and the {kind}'s selector agree"),
         ),
-        (Break::NoService, Some(former)) => (
+        (Miss::NoService, _) if service.is_empty() => {
+            (format!("{name} selects no Service"), format!("make the Service's labels and the {kind}'s selector agree"))
+        }
+        (Miss::NoService, Some(former)) => (
             format!("{name} now names Service {service}, which does not exist, in place of {}", shown(former)),
             "correct the name, or create that Service".into(),
         ),
-        (Break::NoService, None) => {
+        (Miss::NoService, None) => {
             let state = if case.deleted(Kind::Service).is_some() { "is deleted" } else { "does not exist" };
             (
                 format!("{name} needs Service {service}, which {state}"),
@@ -93,16 +111,18 @@ fn violation(case: &Case<'_>, referral: &Referral, how: Break, wanted: &[String]
     let mut violation =
         case.violation(RuleId::BrokenReference, kind, case.name(), format!("{problem}, so {effect}"), fix);
     violation.subject.object = referrer.key();
-    if how != Break::NoPort {
+    if how != Miss::NoPort {
         violation.subject.field = Field::Name;
+        violation = violation.also_resting_on(Fact::NoOtherSource);
     }
     // A monitor that selects three Services is still broken once.
     let target = if referral.reference().selector().is_some() { "" } else { case.name() };
-    violation
-        .rated(Severity::critical_if(kind.purpose() != Purpose::Monitor))
-        .resting_on(Basis::Absence)
-        .on_ports(wanted.iter().map(|port| format!("{target}:{port}")))
-        .between([referrer.key(), case.service_key()])
+    Some(
+        violation
+            .rated(Severity::critical_if(kind.purpose() != Purpose::Monitor))
+            .on_ports(wanted.iter().map(|port| format!("{target}:{port}")))
+            .between([referrer.key(), case.service_key()]),
+    )
 }
 
 fn described(ServicePort { port, .. }: &ServicePort) -> String {
@@ -151,8 +171,9 @@ mod tests {
                     on(&both, update(&healthy(), &renamed())),
                 ),
                 (Critical, "which is deleted", on(&both, delete(&healthy()))),
-                (Critical, "which is deleted", watched(&both, delete(&healthy()))),
+                (Critical, "does not exist", watched(&both, delete(&healthy()))),
                 (Critical, "does not exist", state(std::slice::from_ref(&front))),
+                (Critical, "only 80 (www)", on(&release, update(&release[0], &renamed().with(HELM)))),
                 (Critical, "in place of web", on(&both, update(&front, &ingress("wbe", "name: http")))),
                 (Critical, "port 81", on(&service, create(&route("name: web, port: 81")))),
                 (Critical, "HTTPRoute edge/front", state(&[healthy(), elsewhere])),
@@ -169,7 +190,6 @@ mod tests {
                     "another kind",
                     state(&[route("name: web, port: 81, group: multicluster.x-k8s.io, kind: ServiceImport")]),
                 ),
-                ("helm upgrade", on(&release, update(&release[0], &renamed().with(HELM)))),
                 ("helm uninstall", on(&release, delete(&release[0]))),
                 ("an annotation", on(&[renamed(), front], update(&renamed(), &renamed().with(HELM)))),
             ],
@@ -191,13 +211,16 @@ mod tests {
             RuleId::BrokenReference,
             &[
                 (Warning, "nothing is scraped", on(&scraped, rename())),
+                (Warning, "port http", watched(&[healthy(), monitor("{port: http}, {port: www}")], rename())),
+                (Warning, "selects no Service", watched(&scraped, delete(&healthy()))),
+                (Critical, "no DNS names", watched(&[healthy(), set.clone()], delete(&healthy()))),
                 (Warning, "no longer selects", on(&scraped, update(&healthy(), &healthy().labelled("app", "www")))),
                 (Warning, "is deleted", on(&scraped, delete(&healthy()))),
                 (Critical, "no DNS names", on(&[healthy(), set.clone()], delete(&healthy()))),
                 (Critical, "port 443", state(&[healthy(), api])),
             ],
             &[
-                ("one of its ports is left", on(&[healthy(), monitor("{port: http}, {port: www}")], rename())),
+                ("one of its ports is there", state(&[healthy(), monitor("{port: http}, {port: www}")])),
                 ("another Service has the port", on(&[healthy(), twin, monitor("{port: http}")], rename())),
                 ("a container's port", state(&[healthy(), monitor("{targetPort: 9090}")])),
                 ("a pattern", state(&[healthy(), monitor("{port: 'metrics.*'}")])),

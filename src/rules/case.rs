@@ -1,11 +1,13 @@
 //! What a rule is given, and the questions that several rules ask of it.
 
+use crate::model::ServicePort;
+use crate::model::Strength;
 use smallvec::SmallVec;
 
 use crate::forecast::Forecast;
 use crate::model::{
-    Advice, Basis, Command, Endpoints, Fix, Key, Kind, Manager, Meta, Neighbour, Object, Path, Remedy, RuleId, Service,
-    Slice, Subject, Text, Violation, Write,
+    Advice, Command, Endpoints, Fix, Key, Kind, Manager, Meta, Neighbour, Object, Remedy, RuleId, Service,
+    ServiceLinks, Slice, Subject, Text, Violation, Write,
 };
 use crate::traffic::{self, Reader, Traffic};
 
@@ -18,16 +20,22 @@ pub struct Case<'a> {
     /// That of `after`.
     pub traffic: Traffic<'a>,
     pub writes: &'a [&'a Write],
-    pub path_before: &'a Path,
+    pub links_before: &'a ServiceLinks,
     /// After the writes, and after the rollouts that they start.
-    pub path: &'a Path,
-    /// A watch has shown the writes, so the slices in `after` are the controllers' answer to them.
-    pub is_made: bool,
-    /// With no cluster: the selectorless Services that are written beside this group's objects, and that nothing feeds.
-    pub unfed_services: &'a [&'a Service],
+    pub links: &'a ServiceLinks,
 }
 
 impl<'a> Case<'a> {
+    /// One in which the writes change nothing.
+    pub fn of(forecast: &'a Forecast, links: &'a ServiceLinks, writes: &'a [&'a Write]) -> Self {
+        Self { before: forecast, after: forecast, traffic: Traffic::of(forecast), writes, links_before: links, links }
+    }
+
+    /// Whether an object that is not here is known not to exist.
+    pub fn sees_everything(&self) -> bool {
+        !self.after.stored.is_unlisted
+    }
+
     pub fn name(&self) -> &'a Text {
         &self.after.stored.name
     }
@@ -39,7 +47,7 @@ impl<'a> Case<'a> {
 
     /// Whether the Service is known not to exist.
     pub fn lacks_service(&self) -> bool {
-        self.service().is_none() && !self.after.stored.partial
+        self.service().is_none() && self.sees_everything()
     }
 
     /// The Service, if it is created or updated, with what it was.
@@ -69,7 +77,10 @@ impl<'a> Case<'a> {
     }
 
     pub fn is_written(&self, neighbour: &Neighbour) -> bool {
-        self.written_neighbours().any(|[_, new]| new.is_some_and(|new| new.key() == neighbour.key()))
+        let is_it = |new: &Neighbour| {
+            (&new.meta.name, new.kind, &new.namespace) == (&neighbour.meta.name, neighbour.kind, &neighbour.namespace)
+        };
+        self.written_neighbours().any(|[_, new]| new.is_some_and(is_it))
     }
 
     pub fn key(&self, kind: Kind, name: &str) -> Key {
@@ -99,6 +110,15 @@ impl<'a> Case<'a> {
         self.service().filter(|service| service.selects_pods())
     }
 
+    /// What this port of the Service was before the writes. A write may rename a port or renumber it, and seldom does both.
+    pub fn former_port(&self, port: &ServicePort) -> Option<&'a ServicePort> {
+        let (old, new) = (self.before.service()?, self.service()?);
+        let is_numbered_alike =
+            |it: &&ServicePort| (it.port.number, it.port.protocol) == (port.port.number, port.port.protocol);
+        let only = old.ports.first().filter(|_| old.ports.len() == 1 && new.ports.len() == 1);
+        old.port_for(&port.port).or_else(|| old.ports.iter().find(is_numbered_alike)).or(only)
+    }
+
     /// The slices that the slice controller has made of pods.
     pub fn slices_of_pods(&self) -> impl Iterator<Item = &'a Slice> + use<'a> {
         let slices = self.after.slices.iter().map(AsRef::as_ref);
@@ -107,7 +127,7 @@ impl<'a> Case<'a> {
 
     /// A program that is known to read this Service's Endpoints and not its slices. The API server has a rule of its own.
     pub fn reader(&self) -> Option<Reader<'a>> {
-        let mut readers = traffic::readers(self.path, &self.after.stored.namespace, self.service(), None);
+        let mut readers = traffic::readers(self.links, &self.after.stored.namespace, self.service(), None);
         readers.find(|reader| reader.is_certain && reader.kind() != Some(Kind::PersistentVolume))
     }
 
@@ -122,7 +142,7 @@ impl<'a> Case<'a> {
             && !(std::ptr::eq(self.before, self.after) && loses_now())
     }
 
-    /// A violation that rests on the write alone, with the rule's usual severity.
+    /// A violation with the rule's usual severity and evidence.
     pub fn violation(&self, rule: RuleId, kind: Kind, name: &Text, message: String, fix: impl Into<Fix>) -> Violation {
         Violation {
             rule,
@@ -132,7 +152,9 @@ impl<'a> Case<'a> {
             service: self.name().clone(),
             message,
             fix: fix.into(),
-            basis: Basis::Write,
+            evidence: rule.rule().evidence,
+            strength: Strength::Strong,
+            breaks: false,
             facts: rule.rule().facts,
             sides: SmallVec::new(),
             advisory: false,

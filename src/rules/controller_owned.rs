@@ -1,6 +1,6 @@
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::shown;
-use crate::model::{Action, Advice, Basis, Field, Kind, Manager, Remedy, RuleId, Severity, Violation, Write, keys};
+use crate::model::{Action, Advice, Evidence, Field, Kind, Manager, Remedy, RuleId, Severity, Violation, Write, keys};
 
 pub const RULE: Rule = Rule {
     default: Action::Deny,
@@ -8,6 +8,7 @@ pub const RULE: Rule = Rule {
     judges: Judges::Change(check),
     scope: Scope::Object,
     field: Field::Label(keys::MANAGED_BY),
+    evidence: Evidence::Write,
     summary: "A built-in controller's slice is relabelled or edited.",
     page: include_str!("../../docs/rules/controller-owned.md"),
     ..Rule::USUAL
@@ -48,7 +49,7 @@ fn judge(case: &Case<'_>, write: &Write) -> Option<Violation> {
             Remedy::OwnSlice.worded("change the pods, or put other addresses in a slice of your own")
         };
         violation(format!("{manager} writes EndpointSlice {name}, and will undo the edit"), fix)
-            .resting_on(Basis::Presence)
+            .resting_on(Evidence::Presence)
     })
 }
 

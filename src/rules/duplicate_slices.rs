@@ -5,7 +5,8 @@ use super::orphaned_slice::keep_the_selector;
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::shown;
 use crate::model::{
-    Action, Advice, Basis, Command, Field, Fix, Kind, Manager, Remedy, RuleId, Severity, SkipMirror, Slice, Violation,
+    Action, Advice, Command, Evidence, Field, Fix, Kind, Manager, Remedy, RuleId, Severity, SkipMirror, Slice,
+    Violation,
 };
 use crate::traffic::Traffic;
 
@@ -15,6 +16,7 @@ pub const RULE: Rule = Rule {
     judges: Judges::Both(check),
     scope: Scope::Group,
     field: Field::Addresses,
+    evidence: Evidence::Presence,
     summary: "A Service's backends are listed in two places, and both get traffic.",
     page: include_str!("../../docs/rules/duplicate-slices.md"),
     ..Rule::USUAL
@@ -28,7 +30,7 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
 }
 
 fn violation(case: &Case<'_>, message: String, fix: impl Into<Fix>) -> Violation {
-    case.violation(RuleId::DuplicateSlices, Kind::Service, case.name(), message, fix).resting_on(Basis::Presence)
+    case.violation(RuleId::DuplicateSlices, Kind::Service, case.name(), message, fix)
 }
 
 fn beside_mirror(case: &Case<'_>) -> Option<Violation> {

@@ -1,4 +1,5 @@
 use super::{Case, Judges, Rule, Scope};
+use crate::model::Evidence;
 use crate::model::text::shown;
 use crate::model::{Action, Field, Kind, LeaderLock, Remedy, RuleId, Service, Severity, SkipMirror, Violation};
 
@@ -8,6 +9,7 @@ pub const RULE: Rule = Rule {
     judges: Judges::Each { change: check, state: still_written },
     scope: Scope::Object,
     field: Field::Kind,
+    evidence: Evidence::Write,
     summary: "Endpoints are written by hand.",
     page: include_str!("../../docs/rules/endpoints-deprecated.md"),
     ..Rule::USUAL

@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{listed, shown};
 use crate::model::{
-    Action, Advice, Basis, Endpoints, Fact, Facts, Field, Kind, Remedy, RuleId, Severity, SkipMirror, Violation,
+    Action, Advice, Endpoints, Evidence, Fact, Facts, Field, Kind, Remedy, RuleId, Severity, SkipMirror, Violation,
 };
 use crate::traffic::AddressPort;
 
@@ -22,14 +22,14 @@ pub const RULE: Rule = Rule {
 fn check(case: &Case<'_>) -> Vec<Violation> {
     let (Some((old, new)), Some(service)) = (case.written_endpoints(), case.service()) else { return Vec::new() };
     // Whoever writes both may have put the addresses in a slice that the cache has yet to see.
-    let (said, basis) = if service.has_selector() {
-        (under_selector(case, old, new), Basis::Presence)
+    let (said, evidence) = if service.has_selector() {
+        (under_selector(case, old, new), Evidence::Presence)
     } else {
-        (not_mirrored(case, new), Basis::Absence)
+        (not_mirrored(case, new), Evidence::Absence)
     };
     let violation =
         |(message, fix)| case.violation(RuleId::EndpointsIgnored, Kind::Endpoints, &new.meta.name, message, fix);
-    said.map(|said| violation(said).resting_on(basis).between(case.hand_written_keys())).into_iter().collect()
+    said.map(|said| violation(said).resting_on(evidence).between(case.hand_written_keys())).into_iter().collect()
 }
 
 fn under_selector(case: &Case<'_>, old: Option<&Endpoints>, new: &Endpoints) -> Option<(String, Advice)> {

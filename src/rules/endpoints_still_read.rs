@@ -1,13 +1,13 @@
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::shown;
-use crate::model::{Action, Basis, Fact, Facts, Kind, Neighbour, Purpose, RuleId, Severity, Violation, keys};
+use crate::model::{Action, Fact, Facts, Kind, Neighbour, Purpose, RuleId, Severity, Violation, keys};
 
 pub const RULE: Rule = Rule {
     default: Action::Warn,
     severity: Severity::Critical,
     judges: Judges::Both(check),
     scope: Scope::Group,
-    facts: Facts::of(&[Fact::References]),
+    facts: Facts::of(&[Fact::Readers]),
     summary: "A Service has slices and no Endpoints, and a program that reads only Endpoints depends on it.",
     page: include_str!("../../docs/rules/endpoints-still-read.md"),
     ..Rule::USUAL
@@ -26,12 +26,7 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
     let fix = format!("{}, or keep Endpoints with the label {}=true", reader.how_to_move(), keys::SKIP_MIRROR);
     let violation = case.violation(RuleId::EndpointsStillRead, Kind::Service, case.name(), message, fix);
     let is_monitor = reader.kind().is_some_and(|kind| kind.purpose() == Purpose::Monitor);
-    vec![
-        violation
-            .rated(Severity::critical_if(!is_monitor))
-            .resting_on(Basis::Absence)
-            .between(reader.referrer.map(Neighbour::key)),
-    ]
+    vec![violation.rated(Severity::critical_if(!is_monitor)).between(reader.referrer.map(Neighbour::key))]
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 use super::backend_list::BackendList;
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{listed, shown};
-use crate::model::{Action, Advice, Basis, Fact, Facts, Field, Remedy, RuleId, Severity, Violation};
+use crate::model::{Action, Advice, Evidence, Fact, Facts, Field, Remedy, RuleId, Severity, Violation};
 use crate::traffic::Skip;
 
 pub const RULE: Rule = Rule {
@@ -11,6 +11,7 @@ pub const RULE: Rule = Rule {
     scope: Scope::Object,
     field: Field::Addresses,
     facts: Facts::of(&[Fact::Family, Fact::Proxy]),
+    evidence: Evidence::Presence,
     summary: "kube-proxy will skip a backend.",
     page: include_str!("../../docs/rules/ignored-backend.md"),
     ..Rule::USUAL
@@ -38,7 +39,6 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
         Some(
             case.violation(RuleId::IgnoredBackend, list.kind, &list.meta.name, message, fix)
                 .rated(Severity::critical_if(!may_be_used && case.service().is_some() && !case.traffic.serves_any()))
-                .resting_on(Basis::Presence)
                 .advisory_if(case.is_replacing_mirror())
                 .between([case.key_of(list)]),
         )

@@ -1,12 +1,13 @@
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::shown;
-use crate::model::{Action, Advice, Basis, Command, Kind, RuleId, Severity, Violation};
+use crate::model::{Action, Advice, Command, Evidence, Kind, RuleId, Severity, Violation};
 
 pub const RULE: Rule = Rule {
     default: Action::Warn,
     severity: Severity::Critical,
     judges: Judges::State(check),
     scope: Scope::Group,
+    evidence: Evidence::Presence,
     summary: "The mirror serves the pods that a selector matched before it was removed.",
     page: include_str!("../../docs/rules/leftover-endpoints.md"),
     ..Rule::USUAL
@@ -22,10 +23,7 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
         endpoints.addresses()
     );
     let fix = Advice::run("write a slice for the current backends, then delete the old ones with", Command::Repair);
-    vec![
-        case.violation(RuleId::LeftoverEndpoints, Kind::Endpoints, case.name(), message, fix)
-            .resting_on(Basis::Presence),
-    ]
+    vec![case.violation(RuleId::LeftoverEndpoints, Kind::Endpoints, case.name(), message, fix)]
 }
 
 #[cfg(test)]

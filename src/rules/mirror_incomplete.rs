@@ -1,7 +1,9 @@
 use super::{Case, Judges, Rule, Scope};
 use crate::forecast::{MIRROR_CAP, MirrorLoss};
 use crate::model::text::shown;
-use crate::model::{Action, Basis, Field, Kind, LeaderLock, Remedy, RuleId, Service, Severity, SkipMirror, Violation};
+use crate::model::{
+    Action, Evidence, Field, Kind, LeaderLock, Remedy, RuleId, Service, Severity, SkipMirror, Violation,
+};
 
 pub const RULE: Rule = Rule {
     default: Action::Warn,
@@ -9,6 +11,7 @@ pub const RULE: Rule = Rule {
     judges: Judges::Both(check),
     scope: Scope::Object,
     field: Field::Addresses,
+    evidence: Evidence::Presence,
     summary: "Mirroring will drop addresses.",
     page: include_str!("../../docs/rules/mirror-incomplete.md"),
     ..Rule::USUAL
@@ -47,8 +50,7 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
     }
     vec![
         case.violation(RuleId::MirrorIncomplete, Kind::Endpoints, &new.meta.name, message, fix)
-            .rated(Severity::critical_if(!service.external_name && !case.traffic.serves_any()))
-            .resting_on(Basis::Presence),
+            .rated(Severity::critical_if(!service.external_name && !case.traffic.serves_any())),
     ]
 }
 

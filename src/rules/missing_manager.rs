@@ -1,4 +1,5 @@
 use super::{Case, Judges, Rule, Scope};
+use crate::model::Evidence;
 use crate::model::text::shown;
 use crate::model::{Action, Field, Kind, Manager, Remedy, RuleId, Severity, Slice, Violation, keys};
 
@@ -8,6 +9,7 @@ pub const RULE: Rule = Rule {
     judges: Judges::Each { change: created, state: stored },
     scope: Scope::Object,
     field: Field::Label(keys::MANAGED_BY),
+    evidence: Evidence::Write,
     summary: "A slice does not say who manages it.",
     page: include_str!("../../docs/rules/missing-manager.md"),
     ..Rule::USUAL

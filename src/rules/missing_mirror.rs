@@ -1,6 +1,6 @@
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::shown;
-use crate::model::{Action, Basis, Fact, Facts, Kind, Manager, RuleId, Severity, Violation};
+use crate::model::{Action, Fact, Facts, Kind, Manager, RuleId, Severity, Violation};
 use crate::traffic::Traffic;
 
 pub const RULE: Rule = Rule {
@@ -31,7 +31,7 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
     );
     let violation =
         case.violation(RuleId::MissingMirror, Kind::Endpoints, case.name(), message, case.how_to_write_slices());
-    vec![violation.rated(Severity::critical_if(!now.serves_any())).resting_on(Basis::Absence)]
+    vec![violation.rated(Severity::critical_if(!now.serves_any()))]
 }
 
 #[cfg(test)]

@@ -1,8 +1,6 @@
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::shown;
-use crate::model::{
-    Action, Basis, Fact, Facts, Field, Kind, Port, Remedy, RuleId, Service, Severity, Slice, Text, Violation,
-};
+use crate::model::{Action, Fact, Facts, Field, Kind, Port, Remedy, RuleId, Service, Severity, Slice, Text, Violation};
 
 pub const RULE: Rule = Rule {
     default: Action::Warn,
@@ -10,7 +8,7 @@ pub const RULE: Rule = Rule {
     judges: Judges::Each { change: written, state: stored },
     scope: Scope::Object,
     field: Field::Link,
-    facts: Facts::of(&[Fact::Name]),
+    facts: Facts::of(&[Fact::Name, Fact::NoOtherSource]),
     summary: "Backends are written for a Service that does not exist.",
     page: include_str!("../../docs/rules/missing-service.md"),
     ..Rule::USUAL
@@ -51,9 +49,7 @@ fn check(case: &Case<'_>, counts: fn(&Slice) -> bool) -> Vec<Violation> {
             );
             (message, Remedy::LinkSlice.worded(format!("change {link} to {meant}")), Severity::Critical)
         };
-        Some(
-            case.violation(RuleId::MissingService, kind, name, message, fix).rated(severity).resting_on(Basis::Absence),
-        )
+        Some(case.violation(RuleId::MissingService, kind, name, message, fix).rated(severity))
     };
     endpoints.into_iter().chain(slices).filter_map(violation).collect()
 }
@@ -67,9 +63,10 @@ fn meant_service<'a>(case: &Case<'a>, ports: &[Port]) -> Option<&'a Service> {
         });
         (own.contains(written) || written.contains(own), has_port)
     };
-    case.unfed_services
+    case.links
+        .unfed_services
         .iter()
-        .copied()
+        .map(AsRef::as_ref)
         .filter(|service| fit(service) != (false, false))
         .max_by_key(|service| fit(service))
 }

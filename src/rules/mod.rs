@@ -8,6 +8,7 @@ mod case;
 mod table;
 
 pub use self::case::Case;
+use crate::model::Evidence;
 use crate::model::{Action, Facts, Field, RuleId, Severity, Violation};
 
 mod backends_deleted;
@@ -92,8 +93,8 @@ pub struct Rule {
     pub field: Field,
     /// What its violations rest on.
     pub facts: Facts,
-    /// What it says of a change becomes a standing finding when a watch shows that change.
-    pub lasts: bool,
+    /// That of its usual case. Unless a rule says otherwise, its violations are confirmed by a live read.
+    pub evidence: Evidence,
     /// A rule that describes the same thing, so that only one of the two is reported.
     pub repeats: Option<RuleId>,
     pub summary: &'static str,
@@ -138,7 +139,7 @@ impl Rule {
         scope: Scope::Object,
         field: Field::Name,
         facts: Facts::of(&[]),
-        lasts: false,
+        evidence: Evidence::Absence,
         repeats: None,
         summary: "",
         page: "",

@@ -2,9 +2,7 @@ use std::collections::BTreeSet;
 
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{listed, shown};
-use crate::model::{
-    Action, Basis, Fact, Facts, Fix, Kind, Object, Port, Remedy, RuleId, Service, Severity, Violation, Write,
-};
+use crate::model::{Action, Fact, Facts, Fix, Kind, Object, Port, Remedy, RuleId, Service, Severity, Violation, Write};
 use crate::traffic::{Route, Traffic, Via};
 
 pub const RULE: Rule = Rule {
@@ -65,7 +63,7 @@ fn violation(case: &Case<'_>, verb: &str, routes: &[Route<'_>]) -> Vec<Violation
     let violation = case.violation(RuleId::NoBackends, Kind::Service, case.name(), message, fix);
     let ports =
         routes.iter().filter(|_| !is_dead).map(|route| route.port.map_or_else(|| route.to_string(), Port::to_string));
-    vec![violation.resting_on(Basis::Absence).on_ports(ports).between(backends.chain(service))]
+    vec![violation.on_ports(ports).between(backends.chain(service))]
 }
 
 /// The unserved routes that had a backend before the write.

@@ -1,7 +1,8 @@
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::shown;
 use crate::model::{
-    Action, Advice, Basis, Command, Fact, Facts, Field, Fix, Kind, Manager, Remedy, RuleId, Severity, Slice, Violation,
+    Action, Advice, Command, Evidence, Fact, Facts, Field, Fix, Kind, Manager, Remedy, RuleId, Severity, Slice,
+    Violation,
 };
 
 pub const RULE: Rule = Rule {
@@ -22,10 +23,10 @@ pub fn keep_the_selector() -> Advice {
 
 fn check(case: &Case<'_>) -> Vec<Violation> {
     let deleted = case.deleted(Kind::Service);
-    let (orphans, basis): (Vec<&Slice>, Basis) = match case.service() {
-        _ if deleted.is_some() => (case.after.slices.iter().map(AsRef::as_ref).collect(), Basis::Presence),
-        Some(_) => (case.after.orphans().collect(), Basis::Presence),
-        None if case.lacks_service() => (case.after.orphans().collect(), Basis::Absence),
+    let (orphans, evidence): (Vec<&Slice>, Evidence) = match case.service() {
+        _ if deleted.is_some() => (case.after.slices.iter().map(AsRef::as_ref).collect(), Evidence::Presence),
+        Some(_) => (case.after.orphans().collect(), Evidence::Presence),
+        None if case.lacks_service() => (case.after.orphans().collect(), Evidence::Absence),
         None => return Vec::new(),
     };
     if orphans.is_empty() {
@@ -52,7 +53,7 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
         let message = format!("{slice} ({}) {fate}", slice.addresses());
         case.violation(RuleId::OrphanedSlice, Kind::EndpointSlice, name, message, fix.clone().if_denied(if_denied))
             .rated(severity)
-            .resting_on(basis)
+            .resting_on(evidence)
             .between(slice.is_hand_written().then(|| case.key(Kind::EndpointSlice, name)))
     };
     orphans.iter().map(violation).collect()
@@ -75,7 +76,7 @@ fn removal(case: &Case<'_>, orphans: &[&Slice]) -> Advice {
 fn leaves_unseen_endpoints(case: &Case<'_>) -> bool {
     let (before, after) = (&case.before.stored, &case.after.stored);
     let loses_selector = before.selects_pods() && case.service().is_some_and(|service| !service.has_selector());
-    after.partial && loses_selector && before.endpoints.is_none() && after.endpoints.is_none()
+    !case.sees_everything() && loses_selector && before.endpoints.is_none() && after.endpoints.is_none()
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use super::backend_list::BackendList;
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{listed, shown};
-use crate::model::{Action, Basis, Fact, Facts, Field, Kind, Port, Remedy, RuleId, Severity, Violation};
+use crate::model::{Action, Evidence, Fact, Facts, Field, Kind, Port, Remedy, RuleId, Severity, Violation};
 
 pub const RULE: Rule = Rule {
     default: Action::Warn,
@@ -35,7 +35,7 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
         let violation = case.violation(RuleId::PortMismatch, Kind::Service, case.name(), message, fix);
         violations.push(
             violation
-                .resting_on(Basis::Presence)
+                .resting_on(Evidence::Presence)
                 .on_ports(unserved.iter())
                 .between(lists.iter().map(|list| case.key_of(list))),
         );
@@ -67,9 +67,9 @@ fn unnumbered(case: &Case<'_>, list: &BackendList<'_>) -> Option<Violation> {
     let fix = "give the number that the backends listen on";
     let violation = case.violation(RuleId::PortMismatch, list.kind, &list.meta.name, message, fix);
     Some(violation.on_ports([port]).resting_on(if case.written_service().is_some() {
-        Basis::Presence
+        Evidence::Presence
     } else {
-        Basis::Write
+        Evidence::Write
     }))
 }
 
@@ -94,7 +94,7 @@ fn unmatched<'a>(
     let fix = Remedy::MatchPorts.worded("give the ports the same name and protocol");
     Some(
         case.violation(RuleId::PortMismatch, list.kind, &list.meta.name, message, fix)
-            .resting_on(Basis::Presence)
+            .resting_on(Evidence::Presence)
             .on_ports(strays),
     )
 }
@@ -130,6 +130,11 @@ mod tests {
         table(
             RuleId::PortMismatch,
             &[
+                (
+                    Critical,
+                    "(www/TCP)",
+                    on(&[slice("web-1", &[A]).with(HELM)], update(&service().with(HELM), &renamed)),
+                ),
                 (Critical, "www/TCP", on(&[service()], with("{name: www, port: 80}"))),
                 (Critical, "http/UDP", on(&[service()], with("{name: http, port: 80, protocol: UDP}"))),
                 (Critical, "no number", on(&[service()], with("{name: http}"))),
@@ -147,13 +152,7 @@ mod tests {
                 (Critical, "assumes kube-proxy", on(&[service()], with("{port: 80}")).forbidden(Kind::DaemonSet)),
                 (Info, "unnamed", on(&[service().with(HEADLESS)], with("{port: 80}"))),
             ],
-            &[
-                ("a spare port", on(&[service()], with("{name: http, port: 80}, {name: spare, port: 81}"))),
-                (
-                    "a release renames both",
-                    on(&[slice("web-1", &[A]).with(HELM)], update(&service().with(HELM), &renamed)),
-                ),
-            ],
+            &[("a spare port", on(&[service()], with("{name: http, port: 80}, {name: spare, port: 81}")))],
         );
     }
 }

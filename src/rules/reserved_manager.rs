@@ -1,4 +1,5 @@
 use super::{Case, Judges, Rule, Scope};
+use crate::model::Evidence;
 use crate::model::text::shown;
 use crate::model::{Action, Field, Kind, Manager, Remedy, RuleId, Severity, Slice, Violation, keys};
 
@@ -8,6 +9,7 @@ pub const RULE: Rule = Rule {
     judges: Judges::Change(check),
     scope: Scope::Object,
     field: Field::Label(keys::MANAGED_BY),
+    evidence: Evidence::Write,
     summary: "A hand-written slice claims to be a built-in controller's.",
     page: include_str!("../../docs/rules/reserved-manager.md"),
     ..Rule::USUAL

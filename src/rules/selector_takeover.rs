@@ -1,7 +1,7 @@
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::shown;
 use crate::model::{
-    Action, Advice, Backend, Basis, Field, Fix, Kind, Manager, Meta, Remedy, RuleId, Severity, Text, Violation,
+    Action, Advice, Backend, Evidence, Field, Fix, Kind, Manager, Meta, Remedy, RuleId, Severity, Text, Violation,
 };
 
 pub const RULE: Rule = Rule {
@@ -10,7 +10,7 @@ pub const RULE: Rule = Rule {
     judges: Judges::Change(check),
     scope: Scope::Group,
     field: Field::Link,
-    lasts: true,
+    evidence: Evidence::Presence,
     summary: "A Service with hand-written backends is given a selector.",
     page: include_str!("../../docs/rules/selector-takeover.md"),
     ..Rule::USUAL
@@ -28,8 +28,6 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
             Remedy::SeparateService.worded("leave this Service as it is, and give the pods a Service of their own"),
         );
         case.violation(RuleId::SelectorTakeover, kind, &meta.name, message, fix)
-            .resting_on(Basis::Presence)
-            .between([case.key(kind, &meta.name)])
     };
     let endpoints = after
         .endpoints

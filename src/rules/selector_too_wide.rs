@@ -3,7 +3,7 @@ use std::collections::HashSet;
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{listed, shown};
 use crate::model::{
-    Action, Basis, Candidate, Fact, Facts, Field, Fix, Kind, LabelSet, RuleId, Severity, TargetPort, Violation, keys,
+    Action, Candidate, Evidence, Fact, Facts, Field, Fix, Kind, LabelSet, RuleId, Severity, TargetPort, Violation, keys,
 };
 
 pub const RULE: Rule = Rule {
@@ -12,7 +12,8 @@ pub const RULE: Rule = Rule {
     judges: Judges::Both(check),
     scope: Scope::Workloads,
     field: Field::Link,
-    facts: Facts::of(&[Fact::Selection, Fact::PortNumber, Fact::PortName, Fact::TargetPort]),
+    facts: Facts::of(&[Fact::Selection, Fact::ContainerPorts, Fact::PortNumber, Fact::PortName, Fact::TargetPort]),
+    evidence: Evidence::Presence,
     summary: "A selector also matches a second workload, which does not listen on the Service's ports.",
     page: include_str!("../../docs/rules/selector-too-wide.md"),
     ..Rule::USUAL
@@ -26,7 +27,7 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
         return Vec::new();
     }
     let (meant, others): (Vec<&Candidate>, Vec<_>) =
-        case.path.serving().partition(|it| service.ports.iter().any(|port| it.template.declares(port)));
+        case.links.serving().partition(|it| service.ports.iter().any(|port| it.template.declares(port)));
     // Declaring ports is optional. Some pods of a workload may be of another revision, or have an injected sidecar.
     let may_listen = meant.iter().chain(others.iter().filter(|it| it.template.ports.is_empty()));
     let may_listen: HashSet<_> = may_listen.map(|it| it.object.workload()).collect();
@@ -56,7 +57,8 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
     };
     let fix = Fix::from(advice).or_undo(case.undo_selector().filter(|_| case.before.stored.selects_pods()));
     let violation = case.violation(RuleId::SelectorTooWide, Kind::Service, case.name(), message, fix);
-    vec![violation.resting_on(Basis::Presence).between([case.service_key(), stray.object.key()])]
+    let breaks = case.links_before.serving().next().is_some();
+    vec![violation.breaking_if(breaks).between([case.service_key(), stray.object.key()])]
 }
 
 fn outlasts_a_rollout(label: &str) -> bool {

@@ -1,4 +1,5 @@
 use super::{Case, Judges, Rule, Scope};
+use crate::model::Evidence;
 use crate::model::text::shown;
 use crate::model::{Action, Fact, Facts, Field, Kind, Remedy, RuleId, Severity, SkipMirror, Violation, keys};
 
@@ -9,6 +10,7 @@ pub const RULE: Rule = Rule {
     scope: Scope::Object,
     field: Field::Label(keys::SKIP_MIRROR),
     facts: Facts::of(&[Fact::SkipMirror]),
+    evidence: Evidence::Write,
     summary: "The skip-mirror label has a value that the controller does not understand.",
     page: include_str!("../../docs/rules/skip-mirror-invalid.md"),
     ..Rule::USUAL

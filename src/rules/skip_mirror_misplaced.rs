@@ -1,4 +1,5 @@
 use super::{Case, Judges, Rule, Scope};
+use crate::model::Evidence;
 use crate::model::text::shown;
 use crate::model::{Action, Field, Kind, Remedy, RuleId, Severity, Violation, keys};
 
@@ -8,6 +9,7 @@ pub const RULE: Rule = Rule {
     judges: Judges::Both(check),
     scope: Scope::Object,
     field: Field::Metadata,
+    evidence: Evidence::Write,
     summary: "skip-mirror is written where the controller does not look.",
     page: include_str!("../../docs/rules/skip-mirror-misplaced.md"),
     ..Rule::USUAL

@@ -1,6 +1,6 @@
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{listed, shown};
-use crate::model::{Action, Basis, Fact, Facts, Field, Kind, Manager, RuleId, Severity, SkipMirror, Violation, keys};
+use crate::model::{Action, Fact, Facts, Field, Kind, Manager, RuleId, Severity, SkipMirror, Violation, keys};
 use crate::traffic::Traffic;
 
 pub const RULE: Rule = Rule {
@@ -30,10 +30,7 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
         listed(lost)
     );
     let fix = case.how_to_write_slices();
-    vec![
-        case.violation(RuleId::SkipMirrorPremature, Kind::Endpoints, &new.meta.name, message, fix)
-            .resting_on(Basis::Absence),
-    ]
+    vec![case.violation(RuleId::SkipMirrorPremature, Kind::Endpoints, &new.meta.name, message, fix)]
 }
 
 #[cfg(test)]

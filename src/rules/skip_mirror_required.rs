@@ -1,6 +1,6 @@
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::shown;
-use crate::model::{Action, Basis, Field, Kind, Remedy, RuleId, Severity, SkipMirror, Violation, keys};
+use crate::model::{Action, Evidence, Field, Kind, Remedy, RuleId, Severity, SkipMirror, Violation, keys};
 
 pub const RULE: Rule = Rule {
     default: Action::Warn,
@@ -9,6 +9,7 @@ pub const RULE: Rule = Rule {
     scope: Scope::Group,
     field: Field::Label(keys::SKIP_MIRROR),
     repeats: Some(RuleId::DuplicateSlices),
+    evidence: Evidence::Presence,
     summary: "Endpoints start to be mirrored beside hand-written slices, and no label says that this is intended.",
     page: include_str!("../../docs/rules/skip-mirror-required.md"),
     ..Rule::USUAL
@@ -46,7 +47,6 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
             message,
             Remedy::KeepMirror.worded(fix),
         )
-        .resting_on(Basis::Presence)
         .between(case.hand_written_keys()),
     ]
 }

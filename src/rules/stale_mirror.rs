@@ -3,7 +3,7 @@ use std::net::IpAddr;
 
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{listed, shown};
-use crate::model::{Action, Basis, Fact, Facts, Kind, RuleId, Severity, Slice, Violation};
+use crate::model::{Action, Fact, Facts, Kind, RuleId, Severity, Slice, Violation};
 use crate::traffic::{AddressPort, Traffic};
 
 pub const RULE: Rule = Rule {
@@ -20,7 +20,7 @@ pub const RULE: Rule = Rule {
 fn check(case: &Case<'_>) -> Vec<Violation> {
     let (forecast, stored) = (case.after, &case.after.stored);
     let mirror: Vec<&Slice> = stored.slices.iter().map(AsRef::as_ref).filter(|slice| slice.is_mirror()).collect();
-    let Some(first) = mirror.first().filter(|_| !stored.partial) else { return Vec::new() };
+    let Some(first) = mirror.first().filter(|_| case.sees_everything()) else { return Vec::new() };
     let Some(ideal) = forecast.ideal_mirror() else { return Vec::new() };
     let ideal: Vec<&Slice> = ideal.iter().map(AsRef::as_ref).collect();
     let (extra, missing) = (lacking(&mirror, &ideal), lacking(&ideal, &mirror));
@@ -48,11 +48,7 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
             && !others.covers(entry)
     };
     let severity = Severity::critical_if(mirror.iter().flat_map(|slice| AddressPort::of_slice(slice)).any(misleads));
-    vec![
-        case.violation(RuleId::StaleMirror, Kind::EndpointSlice, &first.meta.name, message, fix)
-            .rated(severity)
-            .resting_on(Basis::Absence),
-    ]
+    vec![case.violation(RuleId::StaleMirror, Kind::EndpointSlice, &first.meta.name, message, fix).rated(severity)]
 }
 
 /// The addresses of `slices` that `others` do not list alike.

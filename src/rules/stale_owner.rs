@@ -1,6 +1,6 @@
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{listed, shown};
-use crate::model::{Action, Basis, Fact, Facts, Field, Kind, Remedy, RuleId, Severity, Slice, Violation};
+use crate::model::{Action, Fact, Facts, Field, Kind, Remedy, RuleId, Severity, Slice, Violation};
 
 pub const RULE: Rule = Rule {
     default: Action::Deny,
@@ -15,7 +15,7 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(case: &Case<'_>) -> Vec<Violation> {
-    if case.after.stored.partial {
+    if !case.sees_everything() {
         return Vec::new();
     }
     let violation = |(_, new): (_, &Slice)| {
@@ -26,7 +26,7 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
             listed(owners)
         );
         let fix = Remedy::RemoveOwners.worded("remove its ownerReferences, or give the owner's current UID");
-        case.violation(RuleId::StaleOwner, Kind::EndpointSlice, &new.meta.name, message, fix).resting_on(Basis::Absence)
+        case.violation(RuleId::StaleOwner, Kind::EndpointSlice, &new.meta.name, message, fix)
     };
     case.written_slices().filter(|(_, new)| case.after.collects(new)).map(violation).collect()
 }

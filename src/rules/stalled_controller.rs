@@ -1,6 +1,6 @@
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::shown;
-use crate::model::{Action, Basis, Endpoints, Fact, Facts, Kind, Manager, RuleId, Severity, Violation};
+use crate::model::{Action, Endpoints, Fact, Facts, Kind, Manager, RuleId, Severity, Violation};
 use crate::traffic::{AddressPort, Traffic};
 
 pub const RULE: Rule = Rule {
@@ -33,7 +33,7 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
     let has_none = manager == Manager::Controller && own().next().is_none();
     let service = shown(case.name());
     let message = match relabelled {
-        _ if stored.partial || forecast.mirror_loss.is_some() => return Vec::new(),
+        _ if !case.sees_everything() || forecast.mirror_loss.is_some() => return Vec::new(),
         Some(slice) if has_none || is_behind() => {
             format!(
                 "EndpointSlice {} was relabelled, which has stopped {manager} for Service {service}",
@@ -50,7 +50,7 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
     let misses_backend = endpoints.into_iter().flat_map(AddressPort::of_endpoints).any(|entry| !now.covers(entry));
     let fix = "restart kube-controller-manager, and delete the relabelled slice once the controller has made its own";
     let violation = case.violation(RuleId::StalledController, Kind::Service, case.name(), message, fix);
-    vec![violation.rated(Severity::critical_if(misses_backend)).resting_on(Basis::Absence)]
+    vec![violation.rated(Severity::critical_if(misses_backend))]
 }
 
 #[cfg(test)]

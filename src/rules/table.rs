@@ -3,11 +3,12 @@
 pub use serde_json::{Value, json};
 
 use crate::config::Config;
-use crate::engine::{Baseline, Batch, Judge, Request, Situation};
+use crate::engine::{Engine, Origin, Writes};
 pub use crate::fixtures::*;
-use crate::index::{Index, Overlay, Sight, Source};
+use crate::index::{Index, Overlay, Source, kind_gap};
+use crate::model::Object;
 pub use crate::model::Severity::{Critical, Info, Warning};
-use crate::model::{Finding, KubernetesVersion, Mode, RuleId, Severity, Write, Writer};
+use crate::model::{Break, Breaks, Finding, KubernetesVersion, Mode, RuleId, Severity, Write};
 pub use crate::model::{Kind, keys};
 
 pub const A: &str = "192.0.2.1";
@@ -30,10 +31,11 @@ pub struct Row {
     config: &'static str,
     minor: Option<u32>,
     forbidden: Option<Kind>,
+    reads_pods: bool,
 }
 
 fn row(objects: &[Value], occasion: Occasion) -> Row {
-    Row { objects: objects.to_vec(), occasion, config: "", minor: None, forbidden: None }
+    Row { objects: objects.to_vec(), occasion, config: "", minor: None, forbidden: None, reads_pods: true }
 }
 
 /// A write to a cluster that holds `objects`.
@@ -69,39 +71,62 @@ impl Row {
         Self { forbidden: Some(kind), ..self }
     }
 
+    /// As the webhook sees it before any live read.
+    pub fn with_pods_unread(self) -> Self {
+        Self { reads_pods: false, ..self }
+    }
+
     fn findings(&self, rule: RuleId) -> Vec<Finding> {
         let (config, mut index) = (Config::parse(self.config).unwrap(), index(&self.objects));
-        self.forbidden.into_iter().for_each(|kind| index.set_sight(kind, Sight::Forbidden));
+        self.forbidden.into_iter().for_each(|kind| index.add_gap(kind_gap(kind, "may not be listed")));
         let environment = config.environment(self.minor.map(|minor| KubernetesVersion { minor }), index.proxy());
-        let judge = Judge { config: &config, environment };
+        let engine = Engine { config: &config, environment };
         // As if the pods had been read live.
         let with_pods = |index: &Index| {
-            let mut live = Overlay::new(NAMESPACE);
-            live.scope.all_pods = true;
+            let mut live = Overlay::default();
+            if self.reads_pods {
+                live.read.add_all_pods(NAMESPACE);
+            }
             let keys = self.objects.iter().map(|it| version(it).object.key(NAMESPACE));
             keys.filter_map(|key| index.view().get(&key)).for_each(|object| live.index.insert(NAMESPACE, object));
             live
         };
+        let audit =
+            |index: &Index, breaks| engine.audit(index.view().with(&with_pods(index)), NAMESPACE, breaks, |_| true);
+        let review = |index: &Index, write: &Write, origin| {
+            engine.evaluate_all(index.view().with(&with_pods(index)), NAMESPACE, std::slice::from_ref(write), origin)
+        };
+        let mut breaks = Breaks::new();
         let mut findings = match &self.occasion {
             Occasion::Write(write) => {
-                let write = Write::clone(write);
-                let request = Request { namespace: NAMESPACE.into(), write, dry_run: false, writer: Writer::Program };
-                let batch = request.batch(index.view().with(&with_pods(&index))).unwrap();
-                request.verdict(batch, &judge, Mode::Enforce, true).findings
+                review(&index, write, Origin::Review { mode: Mode::Enforce, dry_run: false, may_wait: true }).findings
             }
             Occasion::Watched(write) => {
-                let (key, mut baseline) = (write.object().key(NAMESPACE), Baseline::of(index.group(NAMESPACE, "web")));
-                baseline.remember(&key, write.old_object());
+                let (key, known) =
+                    (write.object().key(NAMESPACE), Break { at: jiff::Timestamp::now(), former_selector: None });
+                for finding in review(&index, write, Origin::Watch).findings.iter().filter(|it| it.breaks) {
+                    breaks.extend(finding.links().map(|link| (link, known.clone())));
+                }
                 index.remove(Source::Objects(key.kind), NAMESPACE, &key.name);
                 write.new_object().into_iter().for_each(|new| index.insert(NAMESPACE, new.clone()));
-                judge
-                    .standing(&Situation::of(index.view().with(&with_pods(&index)), NAMESPACE, "web", [&baseline]))
-                    .findings
+                audit(&index, &breaks).findings
             }
-            Occasion::State => judge.namespace(index.view().with(&with_pods(&index)), NAMESPACE),
+            Occasion::State => audit(&index, &breaks).findings,
             Occasion::Files => {
-                let writes: Vec<_> = self.objects.iter().map(create).collect();
-                judge.manifests(Batch::new(Index::partial().view(), NAMESPACE, &writes), Mode::Enforce, |_, _| true)
+                let (all, files) = (self.objects.iter().map(create).collect::<Vec<_>>(), Index::unlisted());
+                let (writes, mut findings) = (Writes::new(NAMESPACE, &all), Vec::new());
+                let services = writes.services(files.view(), false);
+                let unfed = services.values().filter_map(|own| match (&own[..], own[0].object()) {
+                    ([_], Object::Service(service)) if service.needs_written_backends() => Some(service.clone()),
+                    _ => None,
+                });
+                let unfed: Vec<_> = unfed.collect();
+                for (service, own) in services {
+                    let mut change = writes.change([files.view(); 2], &service, own);
+                    change.add(Vec::new(), [Vec::new(), unfed.clone()]);
+                    findings.extend(engine.evaluate(change, Origin::Files(Mode::Enforce)).findings);
+                }
+                findings
             }
         };
         findings.retain(|finding| finding.rule == rule);

@@ -1,7 +1,7 @@
 use super::backend_list::BackendList;
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::shown;
-use crate::model::{Action, Basis, Fact, Facts, Field, Port, RuleId, Severity, TargetPort, Violation};
+use crate::model::{Action, Evidence, Fact, Facts, Field, Port, RuleId, Severity, TargetPort, Violation};
 
 pub const RULE: Rule = Rule {
     default: Action::Warn,
@@ -10,6 +10,7 @@ pub const RULE: Rule = Rule {
     scope: Scope::Object,
     field: Field::Ports,
     facts: Facts::of(&[Fact::PortNumber, Fact::PortName, Fact::TargetPort]),
+    evidence: Evidence::Presence,
     summary: "Hand-written backends have the Service's port as their number, and not its targetPort.",
     page: include_str!("../../docs/rules/target-port-ignored.md"),
     ..Rule::USUAL
@@ -33,7 +34,6 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
         let fix = format!("write {target} as the backends' port, or remove targetPort if {number} is right");
         Some(
             case.violation(RuleId::TargetPortIgnored, list.kind, &list.meta.name, message, fix)
-                .resting_on(Basis::Presence)
                 .advisory_if(case.is_replacing_mirror())
                 .between([case.key_of(list)]),
         )

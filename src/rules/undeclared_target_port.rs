@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{listed, shown};
 use crate::model::{
-    Action, Basis, Candidate, Fact, Facts, Field, Kind, Protocol, RuleId, Service, ServicePort, Severity, TargetPort,
+    Action, Candidate, Fact, Facts, Field, Kind, Protocol, RuleId, Service, ServicePort, Severity, TargetPort,
     Template, Violation,
 };
 
@@ -13,8 +13,7 @@ pub const RULE: Rule = Rule {
     judges: Judges::Each { change, state },
     scope: Scope::Workloads,
     field: Field::Ports,
-    facts: Facts::of(&[Fact::Selection, Fact::PortNumber, Fact::PortName, Fact::TargetPort]),
-    lasts: true,
+    facts: Facts::of(&[Fact::Selection, Fact::ContainerPorts, Fact::PortNumber, Fact::PortName, Fact::TargetPort]),
     summary: "A numeric targetPort is probably not the port that the pods listen on.",
     page: include_str!("../../docs/rules/undeclared-target-port.md"),
     ..Rule::USUAL
@@ -22,30 +21,39 @@ pub const RULE: Rule = Rule {
 
 /// The port led to one that the workload declared, and now the workload declares only others.
 fn change(case: &Case<'_>) -> Vec<Violation> {
-    let was_declared = |service: &Service, port: &ServicePort| {
-        let former = case.before.service().and_then(|old| former_port(old, service, port));
-        former.is_some_and(|former| case.path_before.serving().any(|it| it.template.declares(former)))
+    let was_declared = |_: &Service, port: &ServicePort| {
+        let former = case.former_port(port);
+        former.is_some_and(|former| case.links_before.serving().any(|it| it.template.declares(former)))
     };
-    check(case, |service, port| was_declared(service, port) || is_probed_elsewhere(case, service, port))
+    check(case, was_declared).map(|it| it.breaking_if(true)).or_else(|| suspected(case)).into_iter().collect()
 }
 
+/// A Service may well have one port that its pods do not declare.
 fn state(case: &Case<'_>) -> Vec<Violation> {
-    check(case, |service, port| is_probed_elsewhere(case, service, port))
+    suspected(case).or_else(|| check(case, |_, _| true).map(|it| it.weak(None))).into_iter().collect()
+}
+
+/// With no change to go by, a probe shows where the pods listen. Most Services whose pods have none do work.
+fn suspected(case: &Case<'_>) -> Option<Violation> {
+    let unprobed = || check(case, |service, port| listens_elsewhere(case, service, port, false));
+    check(case, |service, port| listens_elsewhere(case, service, port, true))
+        .map(|it| it.rated(Severity::critical_if(case.sees_everything())))
+        .or_else(|| unprobed().map(|it| it.weak(Some(Severity::Info))))
 }
 
 /// Declaring a port is optional, so that alone is no evidence. `is_suspect` looks for more.
-fn check(case: &Case<'_>, is_suspect: impl Fn(&Service, &ServicePort) -> bool) -> Vec<Violation> {
-    let service = case.selecting_service().filter(|_| case.traffic.is_proxied());
-    let (Some(service), Some(first)) = (service, case.path.serving().next()) else { return Vec::new() };
+fn check(case: &Case<'_>, is_suspect: impl Fn(&Service, &ServicePort) -> bool) -> Option<Violation> {
+    let service = case.selecting_service().filter(|_| case.traffic.is_proxied())?;
+    let first = case.links.serving().next()?;
     let is_undeclared = |port: &&ServicePort| {
         matches!(port.target, Some(TargetPort::Number(_)))
-            && case.path.serving().all(|it| !it.template.ports.is_empty())
-            && case.path.running().all(|it| !listens_on(&it.template, port))
+            && case.links.serving().all(|it| !it.template.ports.is_empty())
+            && case.links.running().all(|it| !listens_on(&it.template, port))
             && is_suspect(service, port)
     };
     let undeclared: Vec<_> = service.ports.iter().filter(is_undeclared).collect();
     if undeclared.is_empty() {
-        return Vec::new();
+        return None;
     }
     let number = |number: &dyn std::fmt::Display, protocol: Protocol| {
         if protocol == Protocol::Tcp { number.to_string() } else { format!("{number}/{protocol}") }
@@ -59,17 +67,9 @@ fn check(case: &Case<'_>, is_suspect: impl Fn(&Service, &ServicePort) -> bool) -
         listed(declared.collect::<BTreeSet<_>>())
     );
     let fix = "set targetPort to the port that the container listens on, or declare that port in the container";
-    let sides = case.path.templates().map(|it| it.object.key()).chain([case.service_key()]);
+    let sides = case.links.templates().map(|it| it.object.key()).chain([case.service_key()]);
     let violation = case.violation(RuleId::UndeclaredTargetPort, Kind::Service, case.name(), message, fix);
-    vec![violation.resting_on(Basis::Absence).on_ports(undeclared.iter().map(|it| &it.port)).between(sides)]
-}
-
-/// A write may rename a port or renumber it, and seldom does both.
-fn former_port<'a>(old: &'a Service, new: &Service, port: &ServicePort) -> Option<&'a ServicePort> {
-    let is_numbered_alike =
-        |it: &&ServicePort| (it.port.number, it.port.protocol) == (port.port.number, port.port.protocol);
-    let only = old.ports.first().filter(|_| old.ports.len() == 1 && new.ports.len() == 1);
-    old.port_for(&port.port).or_else(|| old.ports.iter().find(is_numbered_alike)).or(only)
+    Some(violation.on_ports(undeclared.iter().map(|it| &it.port)).between(sides))
 }
 
 fn listens_on(template: &Template, port: &ServicePort) -> bool {
@@ -77,18 +77,19 @@ fn listens_on(template: &Template, port: &ServicePort) -> bool {
     template.declares(port) || template.resolve(port, None).is_some_and(is_probed)
 }
 
-/// The Service reaches no port of the workload, which is known to listen on one that no Service reaches.
-fn is_probed_elsewhere(case: &Case<'_>, service: &Service, port: &ServicePort) -> bool {
+/// The Service reaches no port of the workload, which declares one that no Service reaches. That one is probed, or else
+/// the workload has no probe at all.
+fn listens_elsewhere(case: &Case<'_>, service: &Service, port: &ServicePort, is_probed: bool) -> bool {
     let is_missed = |Candidate { template, other_services, .. }: &Candidate| {
         let others = || other_services.iter().flat_map(|other| &other.ports);
-        let is_unreached = |number: &u16| {
-            template.ports.iter().any(|own| own.number == Some(*number))
-                && others().all(|other| template.resolve(other, None) != Some(*number))
-        };
-        !service.ports.iter().any(|port| listens_on(template, port)) && template.probed.iter().any(is_unreached)
+        let is_unreached = |number: u16| others().all(|other| template.resolve(other, None) != Some(number));
+        let counts =
+            |number: &u16| if is_probed { template.probed.contains(number) } else { template.probed.is_empty() };
+        !service.ports.iter().any(|port| listens_on(template, port))
+            && template.ports.iter().filter_map(|own| own.number).filter(counts).any(is_unreached)
     };
     // Only a TCP port can be probed.
-    port.port.protocol == Protocol::Tcp && case.path.serving().all(is_missed)
+    port.port.protocol == Protocol::Tcp && case.links.serving().all(is_missed)
 }
 
 #[cfg(test)]
@@ -117,13 +118,18 @@ mod tests {
                 (Critical, "port 80,", on(stored, update(&right, &left_out))),
                 (Critical, "8080/UDP", on(stored, update(&right, &to("{port: 80, targetPort: 8080, protocol: UDP}")))),
                 (Critical, "port 80,", state(&[left_out.clone(), probed.clone()])),
-                (Critical, "port 80,", files(&[left_out.clone(), probed.clone()])),
+                (Info, "port 80,", state(&[left_out.clone(), workload.clone()])),
+                (Critical, "port 80,", state(&[left_out.clone(), probed.clone()]).with_pods_unread()),
+                (Warning, "port 80,", files(&[left_out.clone(), probed.clone()])),
                 (Critical, "only 3000", watched(&[right.clone(), workload.clone()], update(&workload, &on_port(3000)))),
             ],
             &[
                 ("it declares no ports any more", moves(&deployment("web", "app: web", ""))),
                 ("it probes the port", moves(&probing(on_port(3000), 8080.into()))),
-                ("the declaration may be stale", state(&[left_out.clone(), workload.clone()])),
+                (
+                    "one port among several",
+                    state(&[to("{port: 80, targetPort: 8080}, {name: b, port: 81}"), workload.clone()]),
+                ),
                 ("another Service has the probed port", state(&[right.clone(), metrics, probed.clone()])),
                 (
                     "a port is added",

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{listed, shown};
-use crate::model::{Action, Basis, Fact, Facts, Field, Kind, RuleId, ServicePort, Severity, TargetPort, Violation};
+use crate::model::{Action, Fact, Facts, Field, Kind, RuleId, ServicePort, Severity, TargetPort, Violation};
 
 pub const RULE: Rule = Rule {
     default: Action::Warn,
@@ -10,19 +10,19 @@ pub const RULE: Rule = Rule {
     judges: Judges::Each { change, state },
     scope: Scope::Workloads,
     field: Field::Ports,
-    facts: Facts::of(&[Fact::Selection, Fact::PortName, Fact::TargetPort]),
+    facts: Facts::of(&[Fact::Selection, Fact::ContainerPorts, Fact::PortName, Fact::TargetPort]),
     summary: "A named targetPort is declared by none of the selected pods.",
     page: include_str!("../../docs/rules/unknown-target-port.md"),
     ..Rule::USUAL
 };
 
 fn change(case: &Case<'_>) -> Vec<Violation> {
-    if case.path.serving().next().is_none() { Vec::new() } else { check(case, |_| true) }
+    if case.links.serving().next().is_none() { Vec::new() } else { check(case, |_| true) }
 }
 
 /// The slices show whether a pod has the port, and so also one that no template has, such as an injected sidecar's.
 fn state(case: &Case<'_>) -> Vec<Violation> {
-    if case.path.serving().next().is_none() && (case.path.knows_pods() || case.slices_of_pods().next().is_none()) {
+    if case.links.serving().next().is_none() && (case.links.knows_pods() || case.slices_of_pods().next().is_none()) {
         return Vec::new();
     }
     check(case, |port| case.slices_of_pods().all(|slice| port.port.partner_in(&slice.ports).is_none()))
@@ -32,12 +32,12 @@ fn check(case: &Case<'_>, may_lack: impl Fn(&ServicePort) -> bool) -> Vec<Violat
     let Some(service) = case.selecting_service().filter(|_| case.traffic.is_known()) else { return Vec::new() };
     // The clients of a headless Service choose the port themselves, but an Ingress takes it from the slices.
     let is_used = |port: &ServicePort| {
-        !service.headless || case.path.references().any(|it| it.sends_requests() && it.reference().uses(port))
+        !service.headless || case.links.references().any(|it| it.sends_requests() && it.reference().uses(port))
     };
     let version = case.after.environment.version;
     let is_unknown = |port: &&ServicePort| {
         let Some(TargetPort::Name(name)) = &port.target else { return false };
-        let mut declared = case.path.running().flat_map(|it| it.template.searched_ports(version));
+        let mut declared = case.links.running().flat_map(|it| it.template.searched_ports(version));
         declared.all(|own| own.key() != (name, port.port.protocol)) && is_used(port) && may_lack(port)
     };
     let unknown: Vec<_> = service.ports.iter().filter(is_unknown).collect();
@@ -46,21 +46,23 @@ fn check(case: &Case<'_>, may_lack: impl Fn(&ServicePort) -> bool) -> Vec<Violat
     }
     let targets =
         listed(unknown.iter().filter_map(|port| Some(format!("{}/{}", port.target.as_ref()?, port.port.protocol))));
-    let declared = case.path.serving().flat_map(|it| it.template.searched_ports(version));
+    let declared = case.links.serving().flat_map(|it| it.template.searched_ports(version));
     let declared: BTreeSet<_> = declared.filter(|port| !port.name.is_empty()).map(ToString::to_string).collect();
     let declared = if declared.is_empty() { "no named port".into() } else { listed(declared) };
-    let owner = case.path.serving().next().map_or_else(|| "its workload".into(), |it| it.object.to_string());
+    let owner = case.links.serving().next().map_or_else(|| "its workload".into(), |it| it.object.to_string());
     let message =
         format!("Service {} has no backend for targetPort {targets}: {owner} declares {declared}", shown(case.name()));
-    let is_in_sidecar = |port: &&ServicePort| case.path.running().any(|it| it.template.resolve(port, None).is_some());
+    let is_in_sidecar = |port: &&ServicePort| case.links.running().any(|it| it.template.resolve(port, None).is_some());
     let fix = if unknown.iter().all(is_in_sidecar) {
         "use the port's number, as names in sidecars are found only from Kubernetes 1.33"
     } else {
         "give the container's port and the Service's targetPort the same name"
     };
-    let sides = case.path.templates().map(|it| it.object.key()).chain([case.service_key()]);
+    let sides = case.links.templates().map(|it| it.object.key()).chain([case.service_key()]);
     let violation = case.violation(RuleId::UnknownTargetPort, Kind::Service, case.name(), message, fix);
-    vec![violation.resting_on(Basis::Absence).on_ports(unknown.iter().map(|it| &it.port)).between(sides)]
+    let mut former = unknown.iter().filter_map(|port| case.former_port(port));
+    let worked = former.any(|port| case.links_before.serving().any(|it| it.template.resolve(port, version).is_some()));
+    vec![violation.breaking_if(worked).on_ports(unknown.iter().map(|it| &it.port)).between(sides)]
 }
 
 #[cfg(test)]
@@ -93,6 +95,14 @@ mod tests {
         table(
             RuleId::UnknownTargetPort,
             &[
+                (
+                    Critical,
+                    "declares www/TCP",
+                    on(
+                        &[by_name.clone().with(HELM)],
+                        update(&workload.clone().with(HELM), &renamed.clone().with(HELM)),
+                    ),
+                ),
                 (Critical, "declares http/TCP", on(pods, create(&www))),
                 (Critical, "http/UDP", on(pods, create(&to("{port: 80, targetPort: http, protocol: UDP}")))),
                 (
@@ -139,13 +149,6 @@ mod tests {
                 (
                     "an injected sidecar has it",
                     on(&[admin.clone(), workload.clone(), injected], update(&workload, &moved)),
-                ),
-                (
-                    "a release renames both",
-                    on(
-                        &[by_name.clone().with(HELM)],
-                        update(&workload.clone().with(HELM), &renamed.clone().with(HELM)),
-                    ),
                 ),
                 ("a number", on(pods, create(&to("{port: 80, targetPort: 9090}")))),
             ],

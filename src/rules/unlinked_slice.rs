@@ -1,6 +1,6 @@
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::shown;
-use crate::model::{Action, Basis, Field, Kind, Remedy, RuleId, Service, Severity, Slice, Violation, keys};
+use crate::model::{Action, Evidence, Field, Kind, Remedy, RuleId, Service, Severity, Slice, Violation, keys};
 
 pub const RULE: Rule = Rule {
     default: Action::Warn,
@@ -8,6 +8,7 @@ pub const RULE: Rule = Rule {
     judges: Judges::Both(check),
     scope: Scope::Object,
     field: Field::Link,
+    evidence: Evidence::Presence,
     summary: "A slice seems meant for a Service, but lacks the label that links them.",
     page: include_str!("../../docs/rules/unlinked-slice.md"),
     ..Rule::USUAL
@@ -26,7 +27,6 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
         let fix = Remedy::LinkSlice.worded(format!("label it {}={service}", keys::SERVICE_NAME));
         case.violation(RuleId::UnlinkedSlice, Kind::EndpointSlice, &new.meta.name, message, fix)
             .rated(Severity::critical_if(!case.traffic.serves_any()))
-            .resting_on(Basis::Presence)
     };
     case.written_slices().filter(|(_, new)| new.may_be_for(case.name())).map(violation).collect()
 }

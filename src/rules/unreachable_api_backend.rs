@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::shown;
-use crate::model::{Action, Basis, Fact, Facts, Kind, Reads, RuleId, Service, Severity, Slice, Violation};
+use crate::model::{Action, Fact, Facts, Kind, Reads, RuleId, Service, Severity, Slice, Violation};
 use crate::traffic::ApiServerReads;
 
 pub const RULE: Rule = Rule {
@@ -10,7 +10,7 @@ pub const RULE: Rule = Rule {
     severity: Severity::Critical,
     judges: Judges::Each { change, state },
     scope: Scope::Group,
-    facts: Facts::of(&[Fact::References, Fact::Name]),
+    facts: Facts::of(&[Fact::Readers, Fact::Name]),
     summary: "The API server calls a Service that has backends only in a kind of object that it does not read.",
     page: include_str!("../../docs/rules/unreachable-api-backend.md"),
     ..Rule::USUAL
@@ -29,7 +29,7 @@ fn state(case: &Case<'_>) -> Vec<Violation> {
 }
 
 fn check(case: &Case<'_>, slices: &[Arc<Slice>]) -> Vec<Violation> {
-    let caller = case.path.references().find(|it| it.reference().reads == Reads::AsTheApiServer);
+    let caller = case.links.references().find(|it| it.reference().reads == Reads::AsTheApiServer);
     let (Some(caller), Some(version), Some(service)) = (caller, case.after.environment.version, case.service()) else {
         return Vec::new();
     };
@@ -49,7 +49,6 @@ fn check(case: &Case<'_>, slices: &[Arc<Slice>]) -> Vec<Violation> {
     );
     vec![
         case.violation(RuleId::UnreachableApiBackend, Kind::Service, case.name(), message, fix)
-            .resting_on(Basis::Absence)
             .between([caller.referrer.key()]),
     ]
 }

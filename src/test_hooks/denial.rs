@@ -6,8 +6,8 @@ use strum::VariantArray as _;
 use super::forecast::version;
 use super::pods;
 use crate::config::Config;
-use crate::engine::{Judge, Request};
-use crate::model::{Decision, Mode, Remedy, RuleId, Write, Writer};
+use crate::engine::{Engine, Origin};
+use crate::model::{Decision, Mode, Remedy, RuleId, Write};
 
 /// Each rule that denies `new`, with what it advises.
 ///
@@ -26,10 +26,8 @@ pub fn denials(
         Some(old) => Write::Update { old: version(old), new: version(new) },
         None => Write::Create(version(new)),
     };
-    let request = Request { namespace: "".into(), write, dry_run: false, writer: Writer::Person };
-    let judge = Judge::offline(&config, None);
-    let verdict =
-        request.verdict(request.batch(index.view().with(&pods)).expect("all is readable"), &judge, Mode::Enforce, true);
+    let origin = Origin::Review { mode: Mode::Enforce, dry_run: false, may_wait: false };
+    let verdict = Engine::offline(&config, None).evaluate_all(index.view().with(&pods), "", &[write], origin);
     let denying = verdict.findings.iter().filter(|finding| finding.decision == Decision::Deny);
     let mut denials: Vec<_> = denying.map(|finding| (finding.rule.name(), finding.fix.way_forward().remedy)).collect();
     denials.dedup_by_key(|(rule, _)| *rule);

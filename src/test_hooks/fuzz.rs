@@ -3,19 +3,20 @@
 use serde_json::{Value, json};
 
 use super::forecast::version;
-use crate::admission::{Response, Review, Subject};
-use crate::auditlog::Tally;
 use crate::commands::check::Check;
-use crate::commands::convert::{Options, convert};
 use crate::config::{Config, Mutation};
-use crate::engine::Judge;
+use crate::engine::{Engine, Origin};
 use crate::index::Index;
 use crate::manifest::{Rewritten, Set};
+use crate::migration::auditlog::Tally;
+use crate::migration::convert::{Options, convert};
 use crate::model::{Mode, keys};
-use crate::{mutate, report};
+use crate::report;
+use crate::webhook::admission::{Response, Review, Subject};
+use crate::webhook::mutate;
 
 pub fn review(bytes: &[u8]) {
-    let Ok(Review { uid, subject: Subject::Write { request, metadata, field_manager }, .. }) = Review::parse(bytes)
+    let Ok(Review { uid, subject: Subject::Write { write, metadata, field_manager }, .. }) = Review::parse(bytes)
     else {
         return;
     };
@@ -29,13 +30,14 @@ pub fn review(bytes: &[u8]) {
         index.insert("shop", version(&object).object);
     }
     let config = Config::default();
-    let judge = Judge::offline(&config, None);
-    let verdict = request.verdict(request.batch(index.view()).expect("all is readable"), &judge, Mode::Enforce, true);
+    let engine = Engine::offline(&config, None);
+    let origin = Origin::Review { mode: Mode::Enforce, dry_run: false, may_wait: false };
+    let verdict = engine.evaluate_all(index.view(), "shop", std::slice::from_ref(&write), origin);
     let settings = Mutation { managed_by: true, owner_reference: true, skip_mirror: true };
     let changes = mutate::changes(
         Some(&settings),
-        Some(&judge.forecast(index.group("shop", "web"))),
-        &request.write,
+        Some(&engine.forecast(index.group("shop", "web"))),
+        &write,
         field_manager.as_deref(),
     );
     for response in [
@@ -52,7 +54,7 @@ pub fn manifest(bytes: &[u8]) {
     let (config, set) = (Config::default(), Set::of_bytes(bytes));
     for earlier in [&Set::default(), &set] {
         for (finding, location) in
-            (Check { config: &config, earlier, later: &set, live: None, version: None, new_only: false }).findings()
+            (Check { config: &config, earlier, later: &set, live: None, version: None, new_only: false }).run().findings
         {
             report::with_excerpt(&finding, location);
         }
@@ -69,7 +71,11 @@ pub fn manifest(bytes: &[u8]) {
     ) {
         let output: String = conversion.files.iter().flat_map(Rewritten::stream).collect();
         let again = Set::of_bytes(output.as_bytes());
-        assert!(again.errors.is_empty() && again.count >= set.count, "{:?} in\n{output}", again.errors);
+        assert!(
+            again.omissions.errors().next().is_none() && again.count >= set.count,
+            "{:?} in\n{output}",
+            again.omissions
+        );
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::forecast::version;
 use crate::forecast::Forecast;
-use crate::index::{Index, Overlay};
+use crate::index::{Index, Lookup, Overlay};
 use crate::model::{Digest, Environment, Kind, Neighbour, Object, Write};
 use crate::traffic::AddressPort;
 
@@ -24,13 +24,13 @@ pub fn backends_from_pods(objects: &[Value], written: &Value, kubernetes: &str, 
     let environment = Environment { version: kubernetes.parse().ok(), ..Environment::default() };
     let before = Forecast::of(index.group("", &write.object().meta().name), environment);
 
-    let (mut lines, listed) = (BTreeSet::new(), index.view());
-    let path = listed.with(&pods).path("", &before.stored.name, write.object().as_service(), &[]);
-    for slice in before.after(&[&write]).with_pods(&path).slices {
+    let (mut found, listed) = (BTreeSet::new(), index.view());
+    let links = listed.with(&pods).links(Lookup::of("", &before.stored.name, write.object().as_service()));
+    for slice in before.after(&[&write]).with_pods(&links).slices {
         for entry in AddressPort::of_slice(&slice) {
             let port = entry.port.map(|port| format!("{}/{}/{}", port.name, port.protocol, port.number.unwrap_or(0)));
             let place = if entry.backend.node == Digest::of(node) { " local" } else { "" };
-            lines.insert(format!(
+            found.insert(format!(
                 "{} {} {:?}{place}",
                 entry.backend.ip,
                 port.as_deref().unwrap_or("-"),
@@ -38,7 +38,7 @@ pub fn backends_from_pods(objects: &[Value], written: &Value, kubernetes: &str, 
             ));
         }
     }
-    lines
+    found
 }
 
 /// Sorts pods from the objects of groups, all in the namespace with no name. Where there are pods, those are all.
@@ -48,7 +48,7 @@ pub(super) fn read(objects: &[Value]) -> (Index, Overlay) {
         if object["kind"] == "Pod" {
             let (pod, _) = Neighbour::read(Kind::Pod, "", object).expect("a readable pod");
             pods.index.insert("", Object::Neighbour(Neighbour { namespace: "".into(), ..pod }.into()));
-            pods.scope.all_pods = true;
+            pods.read.add_all_pods("");
         } else {
             index.insert("", version(object).object);
         }

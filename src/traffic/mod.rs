@@ -16,7 +16,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use smallvec::SmallVec;
 
 pub use self::entries::AddressPort;
-pub use self::readers::{ApiServerReads, Break, Reader, readers};
+pub use self::readers::{ApiServerReads, Miss, Reader, readers};
 pub use self::route::{Route, Via};
 pub use self::skip::Skip;
 use crate::forecast::Forecast;

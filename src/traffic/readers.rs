@@ -4,13 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::model::{
-    Backend, Detail, Endpoints, Kind, KubernetesVersion, Neighbour, Path, Prometheus, Purpose, Reads, Referral,
-    Service, Slice, keys,
+    Backend, Detail, Endpoints, Kind, KubernetesVersion, Neighbour, Prometheus, Purpose, Reads, Referral, Service,
+    ServiceLinks, Slice, keys,
 };
 
 /// Why a reference does not reach a backend, whatever the backends are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Break {
+pub enum Miss {
     NoService,
     NoPort,
     /// Its selector has stopped taking the Service.
@@ -19,13 +19,13 @@ pub enum Break {
 
 impl Referral {
     /// This is the one answer to "does that reference find its Service and port?".
-    pub fn broken_by(&self, service: Option<&Service>) -> Option<Break> {
+    pub fn broken_by(&self, service: Option<&Service>) -> Option<Miss> {
         match service {
             // Such a reader needs no Service and no port.
             _ if self.referrer.kind.purpose() == Purpose::Reader || self.is_served_elsewhere => None,
-            None => Some(Break::NoService),
-            Some(_) if self.has_left => Some(Break::NotSelected),
-            Some(service) => (!self.reference().finds_port_in(service)).then_some(Break::NoPort),
+            None => Some(Miss::NoService),
+            Some(_) if self.has_left => Some(Miss::NotSelected),
+            Some(_) => (!self.finds_port).then_some(Miss::NoPort),
         }
     }
 }
@@ -86,7 +86,7 @@ impl Reader<'_> {
 
 /// This is the one answer to "who needs these Endpoints?". With no version, the API server may be one that does.
 pub fn readers<'a>(
-    path: &'a Path,
+    links: &'a ServiceLinks,
     namespace: &'a str,
     service: Option<&'a Service>,
     version: Option<KubernetesVersion>,
@@ -100,8 +100,8 @@ pub fn readers<'a>(
             Reads::AsTheApiServer => version.map_or(Some(false), |version| {
                 (ApiServerReads::of(version) == ApiServerReads::Endpoints).then_some(true)
             })?,
-            Reads::AsItsPrometheus if path.unseen.contains(Kind::Prometheus) => false,
-            Reads::AsItsPrometheus => scrapes_endpoints(referrer, path, namespace).then_some(true)?,
+            Reads::AsItsPrometheus if links.may_lack(Kind::Prometheus) => false,
+            Reads::AsItsPrometheus => scrapes_endpoints(referrer, links, namespace).then_some(true)?,
         };
         let is_selected = reference.selector().zip(service).is_none_or(|(it, service)| it.selects(&service.labels));
         Some(Reader {
@@ -110,11 +110,11 @@ pub fn readers<'a>(
         })
     };
     let annotated = service.filter(|it| it.scrape_annotation).map(|_| Reader { referrer: None, is_certain: false });
-    path.references().filter_map(reader).chain(annotated)
+    links.references().filter_map(reader).chain(annotated)
 }
 
 /// For a ServiceMonitor with no role of its own, prometheus-operator takes that of its Prometheus, or else Endpoints.
-fn scrapes_endpoints(monitor: &Neighbour, path: &Path, namespace: &str) -> bool {
+fn scrapes_endpoints(monitor: &Neighbour, links: &ServiceLinks, namespace: &str) -> bool {
     let Some(Detail::Labels(labels)) = monitor.detail.as_deref() else { return true };
     let scrapes = |(home, prometheus): (&str, &Prometheus)| {
         // The labels of namespaces are not read, so any namespace selector is taken to match.
@@ -124,8 +124,8 @@ fn scrapes_endpoints(monitor: &Neighbour, path: &Path, namespace: &str) -> bool 
             && (!prometheus.ignores_namespace_selectors || monitor.namespace == namespace)
             && !prometheus.uses_slices
     };
-    let mut settings = path.prometheuses.iter().filter_map(|it| Some((it.namespace.as_str(), it.prometheus()?)));
-    path.prometheuses.is_empty() || settings.any(scrapes)
+    let mut settings = links.prometheuses.iter().filter_map(|it| Some((it.namespace.as_str(), it.prometheus()?)));
+    links.prometheuses.is_empty() || settings.any(scrapes)
 }
 
 /// Where an API server looks for the backends of webhooks and aggregated APIs.

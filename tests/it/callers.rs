@@ -1,5 +1,6 @@
 //! Reviews that a pod sends itself. Here every caller has the address 127.0.0.1, and a pod is given that address.
 
+use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -7,7 +8,7 @@ use lab::objects::*;
 use lab::{ControlPlane, Fate, Options, Proxy, Run, Webhook};
 use serde_json::Value;
 
-use crate::support::{A, binary, patient};
+use crate::support::{A, binary};
 
 /// A warning and a denial, both about what is stored in `shop`.
 fn answers(webhook: &Webhook) -> [Value; 2] {
@@ -45,7 +46,7 @@ fn a_tenants_pod_gets_the_verdict_and_nothing_that_is_stored() {
             counted.fetch_add(usize::from(is_lookup), Ordering::Relaxed);
             status.filter(|_| is_lookup).map_or(Fate::Forward, Fate::Answer)
         });
-        let webhook = Webhook::spawn(patient(), plane.folder.path(), &proxy.kubeconfig, "", &[]).ready();
+        let webhook = Webhook::spawn(Command::new(binary()), plane.folder.path(), &proxy.kubeconfig, "", &[]).ready();
         lab::wait_for("the lookup", || answers(&webhook)[0].to_string().contains(A) == status.is_some());
         let [warned, denied] = answers(&webhook);
         assert!(warned["allowed"] == true && warned["warnings"][0].as_str().unwrap().starts_with("[orphaned-slice]"));

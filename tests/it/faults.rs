@@ -212,7 +212,9 @@ fn objects_are_deleted_during_a_relist_that_then_fails() {
 #[test]
 fn a_permission_is_taken_away_and_given_back() {
     let plane = Rig::plane(&[]);
-    let all = "[{apiGroups: ['', discovery.k8s.io], resources: ['*'], verbs: [get, list, watch]}]";
+    let others = "apps, networking.k8s.io, admissionregistration.k8s.io, apiregistration.k8s.io, apiextensions.k8s.io";
+    let all =
+        &format!("[{{apiGroups: ['', discovery.k8s.io, {others}], resources: ['*'], verbs: [get, list, watch]}}]");
     let (role, kubeconfig) = (plane.grant("guard", "", all), plane.kubeconfig("guard"));
     let rig = Rig::start(plane, &kubeconfig, "6s");
     rig.plane.admin.patch("", &role, &format!("rules: {}", all.replace(", discovery.k8s.io", ""))).ok();

@@ -32,7 +32,9 @@ fn a_command_uses_the_configuration_of_the_one_installed_webhook() {
     assert!(!is_dead("--cluster") && is_dead("--cluster --installed-config") && is_dead("--installed-config"));
     let rules = run("sliceguard explain --installed-config").exits(0).stdout;
     assert!(rules.lines().any(|line| line.split_whitespace().take(2).eq(["stale-owner", "off"])), "{rules}");
-    for command in ["audit", "repair", "migrate", "readiness", "cleanup"] {
+    for command in
+        ["audit", "repair", "migrate", "readiness --ignore-unknown-readers", "cleanup --ignore-unknown-readers"]
+    {
         run(&format!("sliceguard {command} --installed-config")).exits(0);
     }
 

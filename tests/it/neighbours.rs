@@ -1,5 +1,7 @@
 //! Workloads and referrers in the webhook: what it watches, what it reads live, and what it says when it cannot.
 
+use crate::support::binary;
+use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -8,7 +10,7 @@ use lab::{ControlPlane, Fate, Options, Proxy, Run, Webhook, wait_for};
 use serde_json::{Value, json};
 
 use crate::standing::{SOON, events};
-use crate::support::{A, idle_webhook, patient, plane};
+use crate::support::{A, idle_webhook, plane};
 
 const HELM: &str = "metadata: {annotations: {meta.helm.sh/release-name: shop}}";
 const MOVED: &str = "spec: {template: {spec: {containers: [{name: web, image: web, ports: [{containerPort: 3000}]}]}}}";
@@ -28,9 +30,14 @@ fn a_new_image_reads_nothing_a_workload_is_never_denied_and_a_failed_read_of_pod
         if request.contains("/pods") && fails.load(Ordering::Relaxed) { Fate::Answer(500) } else { Fate::Forward }
     });
     let config = "rules: {undeclared-target-port: deny, selector-without-pods: deny}";
-    let webhook =
-        Webhook::spawn(patient(), plane().folder.path(), &proxy.kubeconfig, config, &["--no-standing-findings"])
-            .ready();
+    let webhook = Webhook::spawn(
+        Command::new(binary()),
+        plane().folder.path(),
+        &proxy.kubeconfig,
+        config,
+        &["--no-standing-findings"],
+    )
+    .ready();
 
     let mut upgraded = workload.clone().with("spec: {replicas: 5}");
     upgraded["spec"]["template"]["spec"]["containers"][0]["image"] = "web:2".into();
@@ -50,7 +57,7 @@ fn a_new_image_reads_nothing_a_workload_is_never_denied_and_a_failed_read_of_pod
     is_failing.store(true, Ordering::Relaxed);
     for (old, new) in [(Some(&workload), &moved), (Some(&selecting), &mistyped), (None, &selecting)] {
         let said = warnings(&webhook, "images", old, Some(new));
-        assert!(said.contains("could not check this write, because it could not read the pods"), "{said}");
+        assert!(said.contains("could not check this write, because pods could not all be read"), "{said}");
     }
     assert!(webhook.admin.metric("sliceguard_findings_total", &["selector-without-pods", "unconfirmed-deny"]) > 0.0);
     assert!(webhook.admin.metric("sliceguard_reviews_total", &["unchecked"]) >= 3.0);
@@ -61,7 +68,8 @@ fn referrers_of_any_namespace_are_watched_even_if_their_kind_comes_later() {
     let plane = ControlPlane::start(Options::default());
     plane.namespace("shop", "none", &[service(), slice(&[A]), endpoints(&[A]).labelled(SKIP_MIRROR, "true")]);
     plane.namespace("edge", "none", &[]);
-    let webhook = Webhook::spawn(patient(), plane.folder.path(), &plane.kubeconfig("admin"), "", SOON).ready();
+    let webhook =
+        Webhook::spawn(Command::new(binary()), plane.folder.path(), &plane.kubeconfig("admin"), "", SOON).ready();
     let deleting = || warnings(&webhook, "shop", Some(&service()), None);
     assert!(!deleting().contains("broken-reference"));
 
@@ -91,53 +99,75 @@ fn referrers_of_any_namespace_are_watched_even_if_their_kind_comes_later() {
     for (namespace, kind) in [("edge", "TCPRoute"), ("default", "ValidatingWebhookConfiguration")] {
         wait_for(kind, || events(&plane, namespace).iter().any(|event| event["regarding"]["kind"] == kind));
     }
-    assert!(webhook.admin.metric("sliceguard_broken_services", &["service=\"web\"", "broken-reference"]) >= 2.0);
+    wait_for("the gauge", || {
+        webhook.admin.metric("sliceguard_broken_services", &["service=\"web\"", "broken-reference"]) >= 2.0
+    });
 }
 
 #[test]
-fn what_is_held_back_for_a_release_stands_with_its_undo_until_it_is_fixed() {
+fn a_manifest_of_a_monitor_is_judged_against_the_services_of_every_namespace_that_it_selects() {
+    let plane = ControlPlane::start(Options::default());
+    plane.define("monitoring.coreos.com/v1", "ServiceMonitor", "default");
+    plane.namespace("shop", "none", &[service().labelled("app", "db"), slice(&[A])]);
+    for (namespaces, port, rule) in
+        [("any: true", "nope", "[broken-reference]"), ("matchNames: [shop]", "http", "[endpoints-still-read]")]
+    {
+        let spec = format!(
+            "{{namespaceSelector: {{{namespaces}}}, selector: {{matchLabels: {{app: db}}}}, endpoints: [{{port: {port}}}]}}"
+        );
+        let said = plane.shell("admin", "sliceguard check --cluster -").feed(monitor(&spec).to_string()).stdout;
+        assert!(said.contains(rule), "{said}");
+    }
+}
+
+#[test]
+fn what_a_release_breaks_is_warned_and_stands_in_the_audit_and_after_a_restart_until_it_is_fixed() {
     let plane = ControlPlane::start(Options::default());
     let released = |objects: &[Value]| objects.iter().map(|object| object.clone().with(HELM)).collect::<Vec<_>>();
+    let idle = deployment().of("green").with("spec: {replicas: 0}");
     let cases = [
-        ("port", released(&[deployment(), selector_service()]), MOVED, "UndeclaredTargetPort"),
+        ("port", released(&[deployment(), selector_service()]), MOVED, "undeclared-target-port"),
         (
             "switch",
-            released(&[selector_service(), deployment()]),
+            released(&[selector_service(), deployment(), idle, pod()]),
             "spec: {selector: {app: green}}",
-            "SelectorWithoutPods",
+            "selector-without-pods",
         ),
-        ("takeover", released(&[service(), slice(&[A])]), "spec: {selector: {app: web}}", "SelectorTakeover"),
     ];
     for (namespace, objects, ..) in &cases {
         plane.namespace(namespace, "guard", objects);
     }
-    // The controller overwrites these, so nothing would be left to report afterwards.
-    plane.namespace("overwritten", "guard", &released(&[service(), endpoints(&[A]), pod()]));
-    let webhook = Webhook::spawn(patient(), plane.folder.path(), &plane.kubeconfig("admin"), "", SOON).ready();
+    plane.wait_until_serving("switch", "web", &["controller 192.0.2.1"]);
+    let start = || Webhook::start(binary(), &plane, "rules: {selector-without-pods: deny}", SOON);
+    let webhook = start();
     plane.register("guard", webhook.port);
-
-    let helm = |namespace: &str, object: &Value, patch: &str| {
-        plane
-            .client("writer")
-            .call("PATCH", &format!("{}?fieldManager=helm", path(namespace, object)), &yaml(patch))
-            .ok()
+    let helm = |client: &str, namespace: &str, object: &Value, patch: &str| {
+        plane.client(client).call("PATCH", &format!("{}?fieldManager=helm", path(namespace, object)), &yaml(patch)).ok()
     };
-    assert_eq!(helm("overwritten", &service(), "spec: {selector: {app: web}}").rules(), ["selector-takeover"]);
-    for (namespace, objects, patch, _) in &cases {
-        assert_eq!(helm(namespace, &objects[0], patch).warnings, [""; 0], "{namespace}");
-    }
-    for (namespace, .., reason) in &cases {
-        wait_for(reason, || events(&plane, namespace).iter().any(|event| event["reason"] == *reason));
+    plane.grant("tenant", "", "[{apiGroups: ['*'], resources: ['*'], verbs: [get, list]}]");
+    for (namespace, objects, patch, rule) in &cases {
+        let reply = helm("writer", namespace, &objects[0], patch);
+        assert!(reply.rules() == [*rule] && reply.warnings.concat().contains("in the same release"), "{reply:?}");
+        wait_for(rule, || events(&plane, namespace).iter().any(|event| event["note"].to_string().contains(rule)));
+        for command in ["audit", "explain service/web"] {
+            let said = plane.shell("tenant", &format!("sliceguard -n {namespace} {command}")).run().stdout;
+            assert!(said.contains(&format!("critical[{rule}]")), "{said}");
+        }
     }
     let note = events(&plane, "switch")[0]["note"].to_string();
     assert!(note.contains("kubectl -n switch set selector service web app=web"), "{note}");
 
-    helm("port", &service(), "spec: {ports: [{name: http, port: 80, targetPort: 3000}]}");
-    helm("switch", &service(), "spec: {selector: {app: web}}");
-    plane.admin.delete("takeover", &slice(&[])).ok();
-    let standing = |namespace: &str| {
-        webhook.admin.metric("sliceguard_standing_findings", &[&format!("namespace=\"{namespace}\"")])
-    };
-    wait_for("the gauges to fall", || standing("port") + standing("switch") == 0.0);
-    wait_for("the last", || webhook.admin.metric("sliceguard_standing_findings", &["selector-takeover"]) == 0.0);
+    drop(webhook);
+    let webhook = start();
+    let broken = || webhook.admin.metric("sliceguard_broken_services", &[]);
+    wait_for("the gauge after a restart", || broken() >= 2.0);
+    helm("admin", "port", &service(), "spec: {ports: [{name: http, port: 80, targetPort: 3000}]}");
+    helm("admin", "switch", &service(), "spec: {selector: {app: web}}");
+    wait_for("the gauge to fall", || broken() == 0.0);
+    for (namespace, ..) in &cases {
+        wait_for("the end", || {
+            events(&plane, namespace).iter().any(|it| it["type"] == "Normal" && it["reason"] == "Resolved")
+        });
+    }
+    plane.shell("tenant", "sliceguard audit -A").ok();
 }

@@ -5,13 +5,13 @@ use lab::{Reply, Run};
 use serde_json::Value;
 
 use crate::steps::{Call, disagreement, within};
-use crate::support::{guard, plane, set};
+use crate::support::{guard, guard_with, patient, plane, set};
 
 #[test]
 fn verdicts_forecasts_and_audits_agree_with_the_real_controllers() {
     let file = objects::yaml(include_str!("../data/scenarios.yaml"));
     let scenarios = file["scenarios"].as_object().unwrap();
-    let (plane, _webhook) = (plane(), guard("scenarios", ""));
+    let (plane, _webhook) = (plane(), guard_with(patient(), "scenarios", ""));
     let namespaces = |name: &str| [format!("s-{name}"), format!("s-{name}-raw")];
     for [guarded, raw] in scenarios.keys().map(|name| namespaces(name)) {
         plane.namespace(&guarded, "scenarios", &[]);

@@ -57,6 +57,12 @@ fn two_replicas_and_a_restart_give_one_event_and_the_gauge_falls_when_it_is_fixe
     assert_eq!(["old", "watched", "exempt", "allowed"].map(|namespace| events(&plane, namespace).len()), [1, 0, 0, 0]);
     assert!(!standing(&restarted, "exempt", "no-backends") && !standing(&restarted, "allowed", "no-backends"));
 
+    plane
+        .admin
+        .call("PATCH", "/api/v1/namespaces/watched", &json!({"metadata": {"labels": {"sliceguard.io/mode": null}}}))
+        .ok();
+    wait_for("the Event that audit mode kept back", || !events(&plane, "watched").is_empty());
+
     plane.admin.create("old", &slice(&[A])).ok();
     wait_for("the gauges to fall", || replicas.iter().all(|it| !standing(it, "old", "no-backends")));
 
@@ -108,7 +114,8 @@ fn without_permission_for_events_and_pods_the_gauge_works_and_the_log_says_so_on
             .ready();
 
     for _ in 0..2 {
-        assert_eq!(webhook.review("writer", "c", None, Some(&selector_service()))["warnings"], Value::Null);
+        let said = webhook.review("writer", "c", None, Some(&selector_service()))["warnings"].to_string();
+        assert!(said.contains("could not check this write, because pods may not be listed, and deployments"), "{said}");
     }
     wait_for("the gauge", || standing(&webhook, "a", "no-backends") && standing(&webhook, "b", "duplicate-slices"));
     wait_for("the log", || webhook.process.log().matches("standing finding").count() == 2);

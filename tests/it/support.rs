@@ -18,7 +18,7 @@ pub fn plane() -> &'static ControlPlane {
     &SHARED
 }
 
-/// The program, with time for its live reads even on a starved machine.
+/// The program with more time for its live reads, for tests of hundreds of verdicts, which one slow read would fail.
 pub fn patient() -> Command {
     let mut program = Command::new(binary());
     program.env("SLICEGUARD_TEST_PATIENT", "1");
@@ -27,7 +27,11 @@ pub fn patient() -> Command {
 
 /// A webhook on the shared control plane, which hears of the namespaces that are labelled for `name`.
 pub fn guard(name: &str, config: &str) -> Webhook {
-    let webhook = Webhook::spawn(patient(), plane().folder.path(), &plane().kubeconfig("admin"), config, &[]).ready();
+    guard_with(Command::new(binary()), name, config)
+}
+
+pub fn guard_with(program: Command, name: &str, config: &str) -> Webhook {
+    let webhook = Webhook::spawn(program, plane().folder.path(), &plane().kubeconfig("admin"), config, &[]).ready();
     plane().register(name, webhook.port);
     webhook
 }

@@ -79,14 +79,14 @@ rules:
     verbs: [list, watch]
   {{- end }}
   {{- if include "sliceguard.unlessFalse" (list .Values.standingFindings "enabled") }}
-  # To show a standing finding as one Event on its Service, and to renew that Event.
+  # To show a standing finding as one Event on its Service.
   - apiGroups: [events.k8s.io]
     resources: [events]
-    verbs: [create, get, patch]
-  # To renew that Event in the older fields too, which are the only ones that Argo CD shows.
+    verbs: [create, get]
+  # To renew and resolve that Event, and after a restart to learn from it that a change caused the finding.
   - apiGroups: [""]
     resources: [events]
-    verbs: [patch]
+    verbs: [get, patch]
   {{- end }}
   {{- if $selfManaged }}
   # To keep the CA bundle in the release's own webhook configurations.

@@ -1,40 +1,41 @@
-//! What `check` reads of a cluster besides the groups.
+//! What `check` reads of a cluster.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use crate::cluster::{Cluster, Error};
-use crate::index::{Index, Overlay};
+use crate::index::{Index, Overlay, ReadSet};
 use crate::manifest::Set;
-use crate::model::{Kind, KindSet, Text};
+use crate::model::{Gap, Kind, Text};
 
 #[derive(Debug)]
 pub struct Live {
-    /// The groups of the manifests' namespaces, and what refers to them.
+    /// The manifests' namespaces, and the groups of those that they refer to.
     pub index: Index,
     /// By namespace.
-    pub workloads: BTreeMap<Text, Overlay>,
-    /// What the user may not list, and so was not looked at.
-    pub hidden: KindSet,
-    pub proxy: crate::model::Proxy,
+    pub pods: BTreeMap<Text, Overlay>,
 }
 
 impl Live {
-    /// `index` has the groups.
-    pub async fn read(cluster: &Cluster, mut index: Index, sets: [&Set; 2]) -> Result<Self, Error> {
-        let own: BTreeSet<_> = sets.into_iter().flat_map(Set::namespaces).collect();
-        let referred: BTreeSet<_> = sets.into_iter().flat_map(Set::referred_namespaces).collect();
+    pub async fn read(cluster: &Cluster, sets: [&Set; 2], progress: &(dyn Fn() + Sync)) -> Result<Self, Error> {
+        let own: BTreeSet<_> = sets.into_iter().flat_map(Set::namespaces).map(Text::as_str).collect();
+        let mut index = cluster.load(Some(&own.iter().copied().collect::<Vec<_>>()), Kind::is_judged, progress).await?;
+        let referred: BTreeSet<_> = sets.into_iter().flat_map(Set::referred_namespaces).map(Text::as_str).collect();
         for namespace in referred.difference(&own) {
-            cluster.load_services(namespace, &mut index).await?;
+            cluster.load_also(namespace, &Kind::MEMBERS, &mut index).await?;
         }
-        let namespaces: Vec<_> = own.iter().map(|namespace| namespace.as_str()).collect();
-        cluster.load_referrers(Some(&namespaces), Kind::is_judged, &mut index).await?;
-        let (mut hidden, mut workloads) = (index.forbidden(), BTreeMap::new());
+        let mut pods = BTreeMap::new();
         for namespace in sets.into_iter().flat_map(Set::namespaces_with_pods).collect::<BTreeSet<_>>() {
-            let read = cluster.read_workloads(namespace).await?;
-            hidden = hidden.union(index.view().with(&read).unseen(namespace));
-            workloads.insert(namespace.clone(), read);
+            let mut read = ReadSet::default();
+            read.add_all_pods(namespace);
+            pods.insert(namespace.clone(), cluster.read(read).await?);
         }
-        let proxy = cluster.environment(&crate::config::Config::default()).await?.proxy;
-        Ok(Self { index, workloads, hidden, proxy })
+        Ok(Self { index, pods })
+    }
+
+    /// What the user may not list.
+    pub fn gaps(&self) -> impl Iterator<Item = &Arc<Gap>> {
+        let indexes = self.pods.values().map(|it| &it.index).chain([&self.index]);
+        indexes.flat_map(Index::kind_gaps).filter(|gap| !gap.is_ordinary)
     }
 }

@@ -3,16 +3,15 @@
 use serde::Serialize;
 
 use super::route::Fault;
-use crate::model::text::{printable, shell_word, shown};
-use crate::model::{Kind, KindSet};
+use crate::model::text::{shell_word, shown};
+use crate::model::{Kind, kind_names};
 
 #[derive(Debug)]
 pub enum Diagnosis {
     /// Holds the kinds that the webhook cannot list, as does the next.
-    Answered(KindSet),
-    AnsweredSilently(KindSet),
-    /// Holds the webhook's own warning.
-    NotChecking(String),
+    Answered(Vec<Kind>),
+    AnsweredSilently(Vec<Kind>),
+    NotChecking,
     ForeignCaller,
     NoConfiguration,
     NamespaceNotSelected,
@@ -47,7 +46,7 @@ impl Report {
     pub fn text(&self) -> String {
         let Self { diagnosis, message, fix, .. } = self;
         if self.healthy {
-            let note = self.unseen.iter().copied().collect::<KindSet>().names().map(|kinds| {
+            let note = kind_names(self.unseen.iter().copied()).map(|kinds| {
                 format!(
                     "  note: sliceguard cannot list {kinds}, so it reports nothing that depends on them; the chart's \
                      README lists the permissions\n"
@@ -70,7 +69,7 @@ impl Diagnosis {
     pub fn report(&self, namespace: &str) -> Report {
         let (diagnosis, message, fix) = self.words(&shown(namespace));
         let (healthy, unseen) = match self {
-            Self::Answered(unseen) | Self::AnsweredSilently(unseen) => (true, unseen.iter().collect()),
+            Self::Answered(unseen) | Self::AnsweredSilently(unseen) => (true, unseen.clone()),
             _ => (false, Vec::new()),
         };
         Report { healthy, diagnosis, namespace: namespace.into(), message, fix, unseen }
@@ -88,9 +87,11 @@ impl Diagnosis {
                 );
                 words("answered-silently", message, "")
             }
-            Self::NotChecking(warning) => {
-                words("not-checking", printable(warning), "read the replicas' logs for the cause")
-            }
+            Self::NotChecking => words(
+                "not-checking",
+                "sliceguard answers that it could not check the write, as when its cache is out of contact with the API server",
+                "read the replicas' logs for the cause",
+            ),
             Self::ForeignCaller => words(
                 "foreign-caller",
                 "the API server's calls come from the address of a pod, so sliceguard leaves the details out of its warnings",
@@ -137,8 +138,7 @@ impl Diagnosis {
             Self::Unconfirmed => words(
                 "unconfirmed",
                 "sliceguard did not confirm this probe; the calls that it answered meanwhile may be for other writes",
-                "check the rules, objectSelector and matchConditions of the ValidatingWebhookConfiguration; if the \
-                 replicas are older than this program, use `helm test`",
+                "check the rules, objectSelector and matchConditions of the ValidatingWebhookConfiguration",
             ),
             Self::NotCalled => words(
                 "not-called",

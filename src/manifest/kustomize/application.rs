@@ -20,7 +20,7 @@ use crate::manifest::{File, Location, Problem};
 use crate::model::Text;
 
 /// The new text of files, by their real paths.
-pub type Changes<'a> = HashMap<&'a Path, String>;
+pub type Edits<'a> = HashMap<&'a Path, String>;
 
 #[derive(Debug)]
 pub struct Application {
@@ -50,7 +50,7 @@ impl Application {
     }
 
     /// Renders a temporary copy that has these changes. `None` if kustomize refuses that copy.
-    pub fn render_with(&self, changes: &Changes<'_>) -> Result<Option<Vec<Value>>, Failure> {
+    pub fn render_with(&self, changes: &Edits<'_>) -> Result<Option<Vec<Value>>, Failure> {
         let delay = SignalDelay::start()?;
         let (_scratch, top) = private_folder(&delay)?;
         self.copy(&top, changes)?;
@@ -61,7 +61,7 @@ impl Application {
         }
     }
 
-    fn copy(&self, top: &Path, changes: &Changes<'_>) -> io::Result<()> {
+    fn copy(&self, top: &Path, changes: &Edits<'_>) -> io::Result<()> {
         let place = |path: &Path| {
             let copy = under(top, path);
             fs::create_dir_all(copy.parent().unwrap_or(top)).map(|()| copy)

@@ -1,5 +1,6 @@
 //! How an object gets into an application.
 
+use crate::model::Gap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -16,6 +17,6 @@ pub struct Inclusion {
     pub written_name: Option<Text>,
     /// The namespace that a kustomization states for an object that was not rendered.
     pub namespace: Option<Text>,
-    /// The object was not rendered, and a kustomization may change anything in it.
-    pub is_transformed: bool,
+    /// Why the object was not rendered, if a kustomization may change anything in it.
+    pub unrendered: Option<Arc<Gap>>,
 }

@@ -16,7 +16,7 @@ mod render;
 mod sandbox;
 mod tree;
 
-pub use self::application::{Application, Changes, RenderedEndpoints};
+pub use self::application::{Application, Edits, RenderedEndpoints};
 pub use self::failure::Failure;
 pub use self::inclusion::Inclusion;
 pub use self::kustomization::Obstacle;

@@ -15,7 +15,7 @@ use crate::model::Text;
 
 /// An object as its file has it.
 #[derive(Debug)]
-pub struct Origin {
+pub struct Provenance {
     pub file: Arc<File>,
     pub span: Span,
     pub name: Text,
@@ -26,7 +26,7 @@ pub struct Origin {
 #[derive(Debug)]
 struct Shelf {
     file: Arc<File>,
-    objects: Vec<Origin>,
+    objects: Vec<Provenance>,
     matters: bool,
     over_limit: Option<Problem>,
 }
@@ -50,7 +50,7 @@ impl Library {
                 any_matters |= matters(&entry);
                 let [kind, name, namespace] = [entry.kind(), entry.metadata("name"), entry.metadata("namespace")]
                     .map(|text| text.unwrap_or_default().into());
-                objects.push(Origin { file: Arc::clone(&file), span: entry.span, kind, name, namespace });
+                objects.push(Provenance { file: Arc::clone(&file), span: entry.span, kind, name, namespace });
             });
             any_matters |= outcome.is_err() && document.seems_ours();
             if let Some(error) = outcome.err().filter(|error| error.is_over_limit) {
@@ -73,7 +73,7 @@ impl Library {
     }
 
     /// For each object of a render. kustomize names the file, and keeps the order of the objects in it.
-    pub fn origins(&self, tree: &Tree, objects: &[Rendered]) -> Vec<Option<&Origin>> {
+    pub fn origins(&self, tree: &Tree, objects: &[Rendered]) -> Vec<Option<&Provenance>> {
         let mut groups = HashMap::<_, Vec<_>>::new();
         for (at, object) in objects.iter().enumerate() {
             groups
@@ -89,7 +89,7 @@ impl Library {
             let written: Vec<_> = shelves.iter().flat_map(|it| &it.objects).filter(|it| it.kind == kind).collect();
             // A file may be included more than once. If a patch has deleted an object, only names can tell.
             let in_order = || places.iter().zip(written.iter().cycle());
-            let fits = |(at, origin): (&usize, &&Origin)| {
+            let fits = |(at, origin): (&usize, &&Provenance)| {
                 metadata(&objects[*at], "name").contains(&*origin.name) || by_name(&written, &objects[*at]).is_none()
             };
             if named.is_some() && places.len().is_multiple_of(written.len()) && in_order().all(fits) {
@@ -105,7 +105,7 @@ impl Library {
 }
 
 /// A prefix and a suffix leave the written name within the final one.
-fn by_name<'a>(written: &[&'a Origin], object: &Rendered) -> Option<&'a Origin> {
+fn by_name<'a>(written: &[&'a Provenance], object: &Rendered) -> Option<&'a Provenance> {
     let (name, namespace) = (metadata(object, "name"), metadata(object, "namespace"));
     let candidates = written.iter().rev().filter(|origin| name.contains(&*origin.name));
     candidates.max_by_key(|origin| (origin.name.len(), origin.namespace == namespace)).copied()

@@ -10,19 +10,19 @@ const FIRST_KEYS: [&str; 5] = ["apiVersion", "kind", "metadata", "addressType", 
 
 /// An object in block style, with its type and metadata first. The first of `quotes` that knows a variable decides.
 pub fn to_yaml(object: &Value, quotes: &[&Quotes]) -> String {
-    serde_saphyr::to_string(&Field { keys: None, value: object, quotes })
+    serde_saphyr::to_string(&MapEntry { keys: None, value: object, quotes })
         .expect("any JSON value can be written as YAML")
 }
 
 #[derive(Clone, Copy)]
-struct Field<'a> {
+struct MapEntry<'a> {
     /// `None` for the object itself.
     keys: Option<Keys<'a>>,
     value: &'a Value,
     quotes: &'a [&'a Quotes],
 }
 
-impl Field<'_> {
+impl MapEntry<'_> {
     fn keeps_quotes(&self, text: &str) -> bool {
         // A port is a number, even where JSON has had to quote its variable.
         let keys = self.keys.filter(|keys| text.contains('$') && *keys != ["ports", "port"]);
@@ -30,7 +30,7 @@ impl Field<'_> {
     }
 }
 
-impl Serialize for Field<'_> {
+impl Serialize for MapEntry<'_> {
     fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
         match self.value {
             Value::Object(fields) => {

@@ -6,6 +6,7 @@
 mod fields;
 mod monitors;
 mod neighbours;
+mod parts;
 mod records;
 mod referrers;
 mod salvage;

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::fields::{or_default, target_port};
-use super::neighbours::{Object, Parts};
+use super::parts::{Object, Parts};
 use super::referrers::named;
 use crate::model::{
     Detail, Kind, LabelSelector, Prometheus, Reads, Reference, Selected, Target, TargetPort, Text, WantedPort,
@@ -16,15 +16,10 @@ fn reads(role: &str) -> Reads {
 }
 
 /// Both put a port's name into a regular expression, so it may be a pattern.
-fn port_among<'a>(names: impl Iterator<Item = Option<&'a Text>>) -> WantedPort {
+fn port_named(name: Option<&Text>) -> WantedPort {
     let is_name =
         |name: &&Text| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-    let names: Option<Vec<_>> = names.map(|name| name.filter(is_name).cloned()).collect();
-    names.filter(|names| !names.is_empty()).map_or(WantedPort::Any, |mut names| {
-        names.sort();
-        names.dedup();
-        WantedPort::Named(names.into())
-    })
+    name.filter(is_name).cloned().map_or(WantedPort::Any, WantedPort::Named)
 }
 
 #[derive(Default, Deserialize)]
@@ -65,12 +60,13 @@ pub(super) fn monitor(kind: Kind, Object { metadata, spec }: &Object<MonitorSpec
         NamespaceSelector { match_names, .. } => Some(match_names.clone()),
     };
     let by_default = if is_victoria { Reads::Endpoints } else { Reads::AsItsPrometheus };
-    let reference = Reference {
-        target: Target::Selected(Box::new(Selected { namespaces, selector, headless_only: false })),
-        port: port_among(spec.endpoints.iter().map(|endpoint| endpoint.port.as_ref())),
-        reads: spec.service_discovery_role.as_deref().filter(|role| !role.is_empty()).map_or(by_default, reads),
-    };
-    Parts { detail: (!is_victoria).then(|| Detail::Labels(metadata.label_set())), ..vec![reference].into() }
+    let target = Target::Selected(Box::new(Selected { namespaces, selector, headless_only: false }));
+    let reads = spec.service_discovery_role.as_deref().filter(|role| !role.is_empty()).map_or(by_default, reads);
+    // Each of its endpoints is a job of its own.
+    let ports = spec.endpoints.iter().map(|endpoint| port_named(endpoint.port.as_ref()));
+    let ports = ports.chain(spec.endpoints.is_empty().then_some(WantedPort::Any));
+    let references: Vec<_> = ports.map(|port| Reference { target: target.clone(), port, reads }).collect();
+    Parts { detail: (!is_victoria).then(|| Detail::Labels(metadata.label_set())), ..references.into() }
 }
 
 #[derive(Default, Deserialize)]
@@ -101,8 +97,7 @@ pub(super) fn prometheus(Object { spec, .. }: &Object<PrometheusSpec>, namespace
     let reads = spec.service_discovery_role.as_deref().map_or(Reads::Endpoints, reads);
     let reference = |Alertmanager { namespace: there, name, port }: &Alertmanager| {
         // A number is that of a container's port.
-        let port =
-            port_among(port.iter().map(|port| if let TargetPort::Name(name) = port { Some(name) } else { None }));
+        let port = port_named(if let Some(TargetPort::Name(name)) = port { Some(name) } else { None });
         named(there.as_ref().unwrap_or(namespace), name, port, reads)
     };
     let settings = Prometheus {

@@ -1,33 +1,11 @@
 //! Reading any kind that is not a member of a group.
 
+use super::parts::{Object, Parts};
 use serde::{Deserialize, Deserializer};
+use std::sync::Arc;
 
 use super::{Metadata, monitors, records, referrers, salvage, workloads};
-use crate::model::{Detail, Kind, Neighbour, Purpose, Reach, Reference, Template, Text};
-
-/// An object with this shape of `spec`.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Object<S: Default> {
-    #[serde(deserialize_with = "super::fields::or_default")]
-    pub metadata: Metadata,
-    #[serde(deserialize_with = "super::fields::or_default", bound = "S: Deserialize<'de>")]
-    pub spec: S,
-}
-
-/// What an object means for Services.
-#[derive(Default)]
-pub(super) struct Parts {
-    pub template: Option<Template>,
-    pub references: Vec<Reference>,
-    pub detail: Option<Detail>,
-}
-
-impl From<Vec<Reference>> for Parts {
-    fn from(references: Vec<Reference>) -> Self {
-        Self { references, ..Self::default() }
-    }
-}
+use crate::model::{Kind, Neighbour, Purpose, Reach, Text};
 
 impl Neighbour {
     /// `namespace` is for an object that names none. A field that cannot be read leaves the others known.
@@ -38,11 +16,11 @@ impl Neighbour {
     ) -> Result<(Self, Metadata), D::Error> {
         Self::read_whole(kind, namespace, input).or_else(|error| {
             let value = serde_json::Value::deserialize(input)?;
-            salvage::read(kind, namespace, value).ok_or(error)
+            salvage::read(value, |input| Self::read_whole(kind, namespace, input).ok()).ok_or(error)
         })
     }
 
-    pub(super) fn read_whole<'de, D: Deserializer<'de>>(
+    fn read_whole<'de, D: Deserializer<'de>>(
         kind: Kind,
         namespace: &str,
         input: D,
@@ -77,15 +55,19 @@ impl Neighbour {
         if meta.deleting && kind != Kind::Pod {
             parts = Parts::default();
         }
+        parts.references = parts.references.into_iter().filter_map(salvage::without_variables).collect();
         parts.references.sort();
         parts.references.dedup();
         let Parts { template, references, detail } = parts;
         let (namespace, detail) = (place(&metadata), detail.map(Box::new));
-        Ok((Self { kind, namespace, meta, template, references: references.into(), detail, unknown: None }, metadata))
+        let (template, references) = (template.map(Arc::new), references.into());
+        let mut neighbour = Self { kind, namespace, meta, template, references, detail, gap: None };
+        neighbour.gap = salvage::variables(&neighbour).map(Arc::new);
+        Ok((neighbour, metadata))
     }
 
     /// Whether it bears on no Service, as most CRDs and volumes do.
     pub fn is_empty(&self) -> bool {
-        self.template.is_none() && self.references.is_empty() && self.detail.is_none() && self.unknown.is_none()
+        self.template.is_none() && self.references.is_empty() && self.detail.is_none() && self.gap.is_none()
     }
 }

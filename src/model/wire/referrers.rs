@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::Metadata;
 use super::fields::{or_default, port_number};
-use super::neighbours::Object;
+use super::parts::Object;
 use crate::model::{Reads, Reference, Target, TargetPort, Text, WantedPort};
 
 pub(super) fn named(namespace: &str, name: &str, port: WantedPort, reads: Reads) -> Reference {

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::Metadata;
 use super::fields::{or_default, parse_ip, port_number, target_port};
-use super::neighbours::{Object, Parts};
+use super::parts::{Object, Parts};
 use super::referrers::named;
 use crate::model::{
     self, Activity, Detail, Digest, Kind, LabelSet, Labels, Port, Protocol, Reads, Reference, Selected, Target,
@@ -177,7 +177,7 @@ pub(super) fn pod(pod: &Pod) -> Parts {
         return Parts::default();
     }
     let runs_once = owner.is_some_and(|(kind, _)| kind == "Job") || hook.is_some();
-    let template = Some(pod.template(if runs_once { Activity::Incidental } else { Activity::Serving }));
+    let template = Some(pod.template(if runs_once { Activity::NeverBlamed } else { Activity::Serving }));
     let is_manifest = status.phase.is_empty() && metadata.uid.is_none();
     let state = model::Pod {
         owner: owner.map(|(kind, name)| (kind.into(), name.into())),
@@ -200,8 +200,8 @@ pub(super) fn workload(kind: Kind, metadata: &Metadata, spec: &WorkloadSpec, nam
         let containers = &pod.spec.containers;
         let is_whole = !containers.is_empty() && containers.iter().all(|container| container.image.is_some());
         let activity = match kind {
-            Kind::Job | Kind::CronJob | Kind::PodTemplate => Activity::Incidental,
-            _ if is_revision || !is_whole => Activity::Incidental,
+            Kind::Job | Kind::CronJob | Kind::PodTemplate => Activity::NeverBlamed,
+            _ if is_revision || !is_whole => Activity::NeverBlamed,
             _ if is_scaled_down => Activity::ScaledToZero,
             _ => Activity::Serving,
         };

@@ -4,7 +4,7 @@ use self::near_miss::{lacks_only_keys, nearest};
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::shown;
 use crate::model::{
-    Action, Activity, Basis, Candidate, Fact, Facts, Field, Fix, Key, Kind, LabelSet, Manager, PodsRead, Reads, Remedy,
+    Action, Activity, Candidate, Fact, Facts, Field, Fix, Key, Kind, LabelSet, Manager, PodsRead, Reads, Remedy,
     RuleId, Service, Severity, Violation, keys,
 };
 use crate::traffic::Traffic;
@@ -15,8 +15,7 @@ pub const RULE: Rule = Rule {
     judges: Judges::Each { change, state },
     scope: Scope::Workloads,
     field: Field::Link,
-    facts: Facts::of(&[Fact::Selection]),
-    lasts: true,
+    facts: Facts::of(&[Fact::Selection, Fact::NoOtherSource]),
     summary: "A Service's selector matches no pod.",
     page: include_str!("../../../docs/rules/selector-without-pods.md"),
     ..Rule::USUAL
@@ -31,13 +30,13 @@ fn change(case: &Case<'_>) -> Vec<Violation> {
     };
     // A Service is often created before its workload, so in a cluster only a name is a sign that the two belong together.
     let near_miss = || {
-        let is_sure = |it: &&Candidate| case.after.stored.partial || near_miss::are_namesakes(service, it);
-        let is_news = !case.is_made && !service.owned && !selects_at_run_time(service);
-        let near = nearest(service, case.path).filter(|it| is_news && is_sure(it))?;
-        let is_explained = case.path.nearby.iter().any(|it| lacks_only_keys(service, it));
+        let is_sure = |it: &&Candidate| !case.sees_everything() || near_miss::are_namesakes(service, it);
+        let is_news = !service.owned && !selects_at_run_time(service);
+        let near = nearest(service, case.links).filter(|it| is_news && is_sure(it))?;
+        let is_explained = case.links.nearby.iter().any(|it| lacks_only_keys(service, it));
         (!is_explained).then(|| violation(case, near_miss::describe(service, Some(near)), Some(near.object.key())))
     };
-    lost.or_else(near_miss).into_iter().collect()
+    lost.map(|it| it.breaking_if(true)).or_else(near_miss).into_iter().collect()
 }
 
 /// The selector, less what Argo Rollouts changes at each deploy. It points a preview Service at pods that are yet to come.
@@ -50,25 +49,23 @@ fn selects_at_run_time(service: &Service) -> bool {
 }
 
 fn former_workloads<'a>(case: &Case<'a>) -> impl Iterator<Item = &'a Candidate> + Clone {
-    case.path_before.templates().filter(|it| it.template.activity != Activity::Incidental)
+    case.links_before.templates().filter(|it| it.template.activity != Activity::NeverBlamed)
 }
 
 /// The selector has changed, and no ready pod or no template has the new labels.
 fn switched<'a>(case: &Case<'a>, old: &Service, new: &'a Service) -> Option<Violation> {
-    let (path, former) = (case.path, former_workloads(case));
+    let (links, former) = (case.links, former_workloads(case));
     // One watch may show the emptied slices before another shows the Service.
     let had_backends = Traffic::of(case.before).without(|slice| slice.assumed).serves_any()
-        || (case.is_made && has_had_backends(case) && former.clone().any(|it| it.template.is_serving()));
-    let has_ready_pod = path.pods().any(|(_, pod)| pod.is_ready_in(new))
-        || (case.is_made && !path.knows_pods() && Traffic::over(Some(new), case.slices_of_pods()).serves_any());
-    let knows_readiness = path.knows_pods() || case.is_made;
-    let is_lost = if path.selected.is_empty() {
-        (had_backends || former.clone().next().is_some()) && (knows_readiness || !selects_at_run_time(new))
-    } else if knows_readiness {
+        || (has_had_backends(case) && former.clone().any(|it| it.template.is_serving()));
+    let has_ready_pod = links.pods().any(|(_, pod)| pod.is_ready_in(new));
+    let is_lost = if links.selected.is_empty() {
+        (had_backends || former.clone().next().is_some()) && (links.knows_pods() || !selects_at_run_time(new))
+    } else if links.knows_pods() {
         // The pods of a workload that is written with the Service are on their way.
-        had_backends && !path.serving().any(|it| case.is_written(&it.object))
+        had_backends && !links.serving().any(|it| case.is_written(&it.object))
     } else {
-        former.clone().any(|it| it.template.is_serving()) && path.selected.iter().all(serves_nothing)
+        former.clone().any(|it| it.template.is_serving()) && links.selected.iter().all(serves_nothing)
     };
     // Over hand-written slices, a first selector takes no traffic away.
     if has_ready_pod || !is_lost || (!old.has_selector() && has_other_backends(case)) {
@@ -104,12 +101,12 @@ fn serves_nothing(candidate: &Candidate) -> bool {
 
 /// The selector is as it was, and the workload that it took has lost a label or is deleted.
 fn abandoned(case: &Case<'_>, service: &Service) -> Option<Violation> {
-    let has_left = |former: &&Candidate| !case.path.templates().any(|it| it.object.key() == former.object.key());
+    let has_left = |former: &&Candidate| !case.links.templates().any(|it| it.object.key() == former.object.key());
     let left = former_workloads(case).filter(has_left).min_by_key(|it| !it.template.is_serving())?;
     let is_idle = |it: &Candidate| {
         (left.template.is_serving() && serves_nothing(it)) || it.pod().is_some_and(|pod| pod.terminating)
     };
-    if !case.path.selected.iter().all(is_idle) {
+    if !case.links.selected.iter().all(is_idle) {
         return None;
     }
     let successor = case.written_neighbours().filter_map(|[_, new]| new).find(|new| new.key() == left.object.key());
@@ -129,31 +126,37 @@ fn abandoned(case: &Case<'_>, service: &Service) -> Option<Violation> {
     Some(violation(case, message, Some(workload.key())))
 }
 
-/// No pod and no template matches, and none is likely to.
+/// The Service has no pod, and nothing that is running matches. Unless no template matches and none is likely to, that
+/// is weak evidence.
 fn state(case: &Case<'_>) -> Vec<Violation> {
-    let path = case.path;
-    let is_unmatched = path.selected.is_empty() && (path.knows_pods() || case.slices_of_pods().next().is_none());
-    // Another writer may feed a Service whose selector is only a placeholder.
-    let is_unfed = case.after.hand_written().next().is_none();
-    let Some(service) = case.selecting_service().filter(|_| is_unmatched && is_unfed && path.sees_workloads()) else {
+    let links = case.links;
+    let has_pods =
+        if links.knows_pods() { links.pods().next().is_some() } else { case.slices_of_pods().next().is_some() };
+    let Some(service) = case.selecting_service().filter(|_| !has_pods && links.selected.iter().all(serves_nothing))
+    else {
         return Vec::new();
     };
-    if service.owned || selects_at_run_time(service) || near_miss::may_be_labelled_later(service, path) {
-        return Vec::new();
+    if let Some(idle) = links.selected.first() {
+        let (name, selector, workload) = (shown(case.name()), &service.selector, &idle.object);
+        let message =
+            format!("no pod matches the selector of Service {name} ({selector}), as {workload} is not running");
+        return vec![violation(case, message, Some(workload.key())).weak(None)];
     }
-    let near = nearest(service, path).or_else(|| near_miss::never_labelled(service, path));
-    let has_had_backends = has_had_backends(case);
-    if path.pods_read == PodsRead::NoneExist && !has_had_backends && near.is_none() {
-        return Vec::new();
-    }
-    let is_needed = path.references().any(|it| it.sends_requests() || it.reference().reads == Reads::Dns);
-    let mut violation = violation(case, near_miss::describe(service, near), near.map(|it| it.object.key()));
-    violation.facts = violation.facts.and(Fact::OtherPods);
-    vec![violation.rated(if has_had_backends || is_needed || near.is_some() {
-        Severity::Critical
-    } else {
-        Severity::Info
-    })]
+    let near = nearest(service, links).or_else(|| near_miss::never_labelled(service, links));
+    let violation = violation(case, near_miss::describe(service, near), near.map(|it| it.object.key()));
+    let violation = violation.also_resting_on(Fact::OtherPods);
+    // Another writer may feed a Service whose selector is only a placeholder.
+    let is_fed = case.after.hand_written().next().is_some();
+    let may_be_meant =
+        is_fed || service.owned || selects_at_run_time(service) || near_miss::may_be_labelled_later(service, links);
+    let is_suspect = has_had_backends(case) || near.is_some();
+    let is_needed = links.references().any(|it| it.sends_requests() || it.reference().reads == Reads::Dns);
+    vec![match (is_suspect, is_needed) {
+        (false, _) if links.pods_read == PodsRead::NoneExist => violation.weak(None),
+        _ if may_be_meant => violation.weak(None),
+        (false, false) => violation.weak(Some(Severity::Info)),
+        _ => violation,
+    }]
 }
 
 fn violation(case: &Case<'_>, message: String, workloads: impl IntoIterator<Item = Key>) -> Violation {
@@ -164,7 +167,6 @@ fn violation(case: &Case<'_>, message: String, workloads: impl IntoIterator<Item
     );
     case.violation(RuleId::SelectorWithoutPods, Kind::Service, case.name(), message, fix)
         .rated(Severity::critical_if(!has_other_backends(case)))
-        .resting_on(Basis::Absence)
         .between(workloads.into_iter().chain([case.service_key()]))
 }
 

@@ -1,7 +1,7 @@
 //! With no change to go by: which workload a selector that matches nothing was meant for.
 
 use crate::model::text::shown;
-use crate::model::{Candidate, LabelSet, Path, Service, stem};
+use crate::model::{Candidate, LabelSet, Service, ServiceLinks, stem};
 
 /// Every workload of a release has these, so to share them says nothing.
 const RELEASE_LABELS: [&str; 7] = [
@@ -15,13 +15,13 @@ const RELEASE_LABELS: [&str; 7] = [
 ];
 
 /// A running workload that has the Service's name, or that declares its target port and has no Service.
-pub fn nearest<'a>(service: &Service, path: &'a Path) -> Option<&'a Candidate> {
+pub fn nearest<'a>(service: &Service, links: &'a ServiceLinks) -> Option<&'a Candidate> {
     let is_near = |it: &&Candidate| {
         it.template.is_serving()
             && !lacks_only_keys(service, it)
             && (are_namesakes(service, it) || (listens(service, it) && it.other_services.is_empty()))
     };
-    path.nearby.iter().rev().filter(is_near).max_by_key(|it| (are_namesakes(service, it), shared(service, it)))
+    links.nearby.iter().rev().filter(is_near).max_by_key(|it| (are_namesakes(service, it), shared(service, it)))
 }
 
 pub fn are_namesakes(service: &Service, candidate: &Candidate) -> bool {
@@ -51,25 +51,28 @@ pub fn lacks_only_keys(service: &Service, candidate: &Candidate) -> bool {
 }
 
 /// A template that lacks only keys, and whose ready pods go without them too.
-pub fn never_labelled<'a>(service: &Service, path: &'a Path) -> Option<&'a Candidate> {
-    path.nearby.iter().find(|it| it.pod().is_none() && lacks_only_keys(service, it) && !may_get_keys(service, it, path))
+pub fn never_labelled<'a>(service: &Service, links: &'a ServiceLinks) -> Option<&'a Candidate> {
+    links
+        .nearby
+        .iter()
+        .find(|it| it.pod().is_none() && lacks_only_keys(service, it) && !may_get_keys(service, it, links))
 }
 
 /// Whether an operator, or the pods themselves, may yet set the labels. Until the pods are read, that is not known.
-pub fn may_be_labelled_later(service: &Service, path: &Path) -> bool {
+pub fn may_be_labelled_later(service: &Service, links: &ServiceLinks) -> bool {
     let may_be = |it: &Candidate| match it.pod() {
         Some(pod) => pod.operated && shared(service, it) > 0,
-        None => lacks_only_keys(service, it) && may_get_keys(service, it, path),
+        None => lacks_only_keys(service, it) && may_get_keys(service, it, links),
     };
-    path.nearby.iter().any(may_be)
+    links.nearby.iter().any(may_be)
 }
 
-fn may_get_keys(service: &Service, workload: &Candidate, path: &Path) -> bool {
+fn may_get_keys(service: &Service, workload: &Candidate, links: &ServiceLinks) -> bool {
     let labels = &workload.template.labels;
-    let own = || path.nearby.iter().filter(|it| it.pod().is_some() && labels.selects(&it.template.labels));
+    let own = || links.nearby.iter().filter(|it| it.pod().is_some() && labels.selects(&it.template.labels));
     let is_never_set = |(key, _): (&str, &str)| own().all(|pod| pod.template.labels.get(key).is_none());
     let has_ready_pod = own().filter_map(Candidate::pod).any(|pod| pod.ready);
-    path.knows_pods() && !(has_ready_pod && service.selector.missing_from(labels).any(is_never_set))
+    links.knows_pods() && !(has_ready_pod && service.selector.missing_from(labels).any(is_never_set))
 }
 
 pub fn describe(service: &Service, nearest: Option<&Candidate>) -> String {

@@ -1,6 +1,8 @@
 use super::super::table::*;
 use crate::model::RuleId;
 
+const GOVERNED: &str = "{kind: StatefulSet, spec: {serviceName: web}}";
+
 fn selecting(labels: &str) -> Value {
     service().with(&format!("spec: {{selector: {{{labels}}}}}"))
 }
@@ -50,22 +52,30 @@ fn at_a_write_to_a_workload() {
     let job = other.clone().with("{apiVersion: batch/v1, kind: Job}");
     let test = pod("web-test", "app: web", "").with("metadata: {annotations: {helm.sh/hook: test}}");
     let set = workload.clone().with("kind: StatefulSet");
+    let governed = workload.clone().with(GOVERNED);
     let one_pod = [selecting("app: web, statefulset.kubernetes.io/pod-name: web-0"), set.clone(), other.clone()];
     let owned = selector_service().with("metadata: {ownerReferences: [{kind: Cluster}]}");
     table(
         RuleId::SelectorWithoutPods,
         &[
             (Critical, "Deployment web no longer has the label app=web", on(&with(&[]), relabel())),
+            (
+                Critical,
+                "StatefulSet web no longer",
+                on(&[selector_service(), governed.clone()], update(&governed, &relabelled.clone().with(GOVERNED))),
+            ),
             (Critical, "after the rollout", on(&with(&[idle, job, test]), relabel())),
-            (Critical, "Deployment web is deleted", watched(&with(&[]), delete(&workload))),
-            (Critical, "StatefulSet web is deleted", watched(&one_pod, delete(&set))),
-            (Critical, "after the rollout", watched(&release, released())),
+            (Critical, "Deployment web is deleted", on(&with(&[]), delete(&workload))),
+            (Critical, "a recent change", watched(&[selector_service(), workload.clone()], delete(&workload))),
+            (Critical, "a recent change", watched(&one_pod, delete(&set))),
+            (Critical, "after the rollout", on(&release, released())),
+            (Critical, "has app=www", watched(&release, released())),
+            (Critical, "app=web", on(&with(&[]), relabel()).with_pods_unread()),
         ],
         &[
             ("another workload goes on serving", on(&with(&[other]), relabel())),
             ("so does a pod", on(&with(&[pod("web-0", "app: web", "")]), relabel())),
             ("scaled to zero", watched(&with(&[]), update(&workload, &workload.clone().with("spec: {replicas: 0}")))),
-            ("the release may write the Service next", on(&release, released())),
             ("an operator switches it off", watched(&[owned, workload.clone()], delete(&workload))),
         ],
     );

@@ -4,7 +4,6 @@ mod doctor;
 mod lifecycle;
 mod mutation;
 mod outages;
-mod own_roles;
 mod readme;
 mod releases;
 mod standing;

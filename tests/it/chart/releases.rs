@@ -1,10 +1,10 @@
-//! Other people's Helm releases. Helm writes one object at a time, and the states in between must get no warning.
+//! Other people's Helm releases. Helm writes one object at a time, and a state in between is warned of only if requests fail in it.
 
 use lab::Run;
 use lab::objects::*;
 use serde_json::Value;
 
-use crate::support::{A, B, guard, plane};
+use crate::support::{A, B, guard_with, patient, plane};
 
 const HELMS: [&str; 2] = ["helm-3", "helm-4"];
 
@@ -52,8 +52,8 @@ fn warned(helm: &str, step: &str) -> Vec<String> {
 }
 
 #[test]
-fn an_ordinary_release_hears_only_that_endpoints_are_deprecated() {
-    let (plane, _webhook) = (plane(), guard("helm", ""));
+fn an_ordinary_release_is_warned_only_of_the_requests_that_it_drops() {
+    let (plane, _webhook) = (plane(), guard_with(patient(), "helm", ""));
     for (helm, (name, versions)) in HELMS.into_iter().flat_map(|helm| releases().into_iter().map(move |r| (helm, r))) {
         plane.namespace(&format!("{helm}-{name}"), "helm", &[]);
         for (version, objects) in ["v1", "v2"].into_iter().zip(versions) {
@@ -67,7 +67,14 @@ fn an_ordinary_release_hears_only_that_endpoints_are_deprecated() {
         for helm in HELMS {
             let (deprecated, others): (Vec<_>, Vec<_>) =
                 warned(helm, step).into_iter().partition(|line| line.ends_with(" endpoints-deprecated"));
-            assert!(others.is_empty(), "{helm} {step}: {others:?}");
+            // A port that is renamed on one side has no backend until the other side follows.
+            let renames = [
+                "endpoints-port no-backends",
+                "endpoints-port port-mismatch",
+                "slice-port no-backends",
+                "slice-port port-mismatch",
+            ];
+            assert_eq!(others, if step.contains("install") { &[][..] } else { &renames }, "{helm} {step}");
             assert_eq!(deprecated.is_empty(), step.starts_with("uninstall"), "{helm} {step}");
         }
         plane.settle("helm-");

@@ -7,6 +7,7 @@ mod kustomize;
 mod renderer;
 mod sandbox;
 mod secrets;
+mod unrelated;
 
 use std::fs;
 use std::path::PathBuf;
@@ -72,11 +73,11 @@ fn other_files_are_passed_over_unless_they_are_named() {
     let output = run(&repository, "check .").exits(0);
     assert!(output.stdout.starts_with("./db.yaml:1: info[endpoints-deprecated]"), "{output:?}");
     assert!(
-        output.stderr.lines().count() == 1 && output.stderr.contains("a.yaml and 1 more are unrendered"),
+        output.stderr.lines().count() == 1 && output.stderr.contains("a.yaml and 1 more: this is an unrendered"),
         "{output:?}"
     );
     assert_eq!(run(&repository, "convert .").exits(0).stdout, run(&repository, "convert db.yaml").stdout);
-    assert!(run(&repository, "convert .").stderr.contains("the output lacks 2 manifests"));
+    assert!(run(&repository, "convert .").stderr.contains("not read: ./knative.yaml"));
     for (name, _) in others {
         assert!(run(&repository, &format!("check {name}")).exits(2).stderr.starts_with(name));
     }
@@ -187,7 +188,7 @@ fn a_change_that_moves_or_mends_files_brings_up_no_old_finding() {
         repository.write(format!("{place}/prod/db.yaml"), selecting());
     }
     let said = run(&repository, "check new --before old --new-only --fail-on warn").exits(0).stderr;
-    assert!(said.starts_with("note: old/broken.yaml:"), "{said}");
+    assert!(said.starts_with("not checked: old/broken.yaml:"), "{said}");
     run(&repository, "check new --before old/broken.yaml").exits(2);
     repository.write("new/clusters/prod/db.yaml", SERVICE);
     assert!(

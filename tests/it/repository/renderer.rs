@@ -44,15 +44,17 @@ fn with_no_renderer_files_are_judged_as_written_unless_they_are_transformed() {
         let output = run_with(&repository, "check .").exits(2);
         assert_eq!(
             output.stderr,
-            "./a/kustomization.yaml: error: kustomization a and 1 more were not rendered: neither kustomize nor kubectl is on PATH\n"
+            "./a/kustomization.yaml and 1 more: error: the kustomization was not rendered: neither kustomize nor kubectl is on PATH\n"
         );
-        assert!(output.stdout.contains("; 2 kustomizations were not rendered."), "{output:?}");
+        assert!(output.stdout.contains("; not everything could be checked."), "{output:?}");
         assert!(output.stdout.contains("./a/db.yaml:7: info[endpoints-deprecated]"), "{output:?}");
         assert_eq!(output.stdout.contains("port-mismatch"), is_compared, "{settings}");
         assert_eq!(run_with(&repository, "convert a").exits(2).stdout, "");
     }
     for settings in ["bases: [github.com/a/b]", "helmCharts: [{name: a}]"] {
-        assert!(run_with(&application(settings, ENDPOINTS, ""), "check .").exits(0).stderr.starts_with("note: "));
+        assert!(
+            run_with(&application(settings, ENDPOINTS, ""), "check .").exits(0).stderr.starts_with("not checked: ")
+        );
     }
 }
 
@@ -143,7 +145,7 @@ fn a_build_that_fails_gets_one_note_with_the_cause() {
         stand_in(&repository, ": > started");
         let output = run(&repository, "check .").exits(0);
         assert!(output.stderr.lines().count() == 1 && output.stderr.contains(cause), "{output:?}");
-        assert!(output.stdout.contains("1 kustomization was not rendered") && output.stdout.contains("1 finding "));
+        assert!(output.stdout.contains("not everything could be checked") && output.stdout.contains("1 finding "));
         assert!(!repository.path().join("started").exists());
     }
 }

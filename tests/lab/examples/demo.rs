@@ -82,5 +82,5 @@ fn walk(plane: &ControlPlane) {
     println!("\n# 7. What stays broken becomes an Event on the Service: here after 5 s, and by default after 20 s.");
     let describe = "kubectl describe service web | sed -n '/^Events/,$p'";
     wait_for("the Event", || plane.shell("writer", describe).ok().stdout.contains("[port-mismatch]"));
-    show(describe, "[no-backends]");
+    assert!(!show(describe, "[no-backends]").contains("set selector"), "the selector was removed on purpose");
 }

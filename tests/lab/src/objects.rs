@@ -39,6 +39,17 @@ pub fn deployment() -> Value {
            "spec": {"selector": {"matchLabels": {"app": "web"}}, "template": template}})
 }
 
+/// `port` is such as `name: http`.
+pub fn ingress(service: &str, port: &str) -> Value {
+    json!({"apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "metadata": {"name": "front"}})
+        .with(&format!("spec: {{defaultBackend: {{service: {{name: {service}, port: {{{port}}}}}}}}}"))
+}
+
+/// `spec` is YAML.
+pub fn monitor(spec: &str) -> Value {
+    json!({"apiVersion": "monitoring.coreos.com/v1", "kind": "ServiceMonitor", "metadata": {"name": "web"}, "spec": yaml(spec)})
+}
+
 pub fn service() -> Value {
     base("service").unwrap()
 }

@@ -1,0 +1,293 @@
+//! Following the links: from a Service to its workloads and referrers, and from those back to their Services.
+
+use crate::model::{Facts, Unread, WantedPort};
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::links::Links;
+use super::{Overlay, Source, View};
+use crate::model::{
+    Candidate, Fact, Gap, Kind, Neighbour, Object, PodsRead, PortSet, Purpose, Reads, Reference, Referral, Service,
+    ServiceKey, ServiceLinks, Target, Template, Text,
+};
+
+/// A namespace can have thousands of workloads on port 8080. A near miss is seldom only the hundredth of those.
+const MAX_NEARBY: usize = 32;
+const MAX_OTHER_SERVICES: usize = 64;
+/// How many Services one lookup goes through for the ports that its monitors miss. The index is held meanwhile.
+const MAX_MONITORED: usize = 20_000;
+
+fn takes(service: &Service, neighbour: &Neighbour, template: &Template) -> bool {
+    service.selects_pods()
+        && if neighbour.pod().is_some() {
+            service.selector.selects(&template.labels)
+        } else {
+            template.may_match(&service.selector) && neighbour.may_make_pod_of(&service.selector)
+        }
+}
+
+fn order(neighbour: &Neighbour) -> (Kind, &Text, &Text) {
+    (neighbour.kind, &neighbour.namespace, &neighbour.meta.name)
+}
+
+/// The order of a list in the index is that of the watch, which differs between replicas.
+fn ordered<'a>(found: impl Iterator<Item = &'a Arc<Neighbour>>) -> Vec<&'a Arc<Neighbour>> {
+    let mut found: Vec<_> = found.collect();
+    found.sort_by_key(|it| order(it));
+    found.dedup_by_key(|it| order(it));
+    found
+}
+
+/// What a monitor finds in other Services than the one in question, or what another of those answers for.
+enum Served {
+    Nothing,
+    Ports(BTreeSet<Text>),
+    Everything,
+}
+
+impl Served {
+    fn has(&self, port: &WantedPort) -> bool {
+        match (self, port) {
+            (Self::Nothing, _) => false,
+            (Self::Ports(names), WantedPort::Named(name)) => names.contains(name),
+            _ => true,
+        }
+    }
+}
+
+fn too_wide_gap(monitor: &Neighbour) -> Arc<Gap> {
+    let gap =
+        Gap::new(Unread::Object(monitor.key()), "too many Services are monitored to look for its ports in all of them");
+    Gap { only_about: Some(monitor.key()), ..gap.doubting(Facts::of(&[Fact::References])).ordinary() }.into()
+}
+
+/// The Service to look up the links of.
+#[derive(Clone, Copy, Debug)]
+pub struct Lookup<'a> {
+    pub namespace: &'a str,
+    pub name: &'a str,
+    pub service: Option<&'a Service>,
+    /// Its referrals before a change.
+    pub earlier: &'a [Referral],
+    /// It is changed itself, so it answers for a monitor that finds its port in none of its Services. Otherwise the
+    /// first of those does.
+    pub is_changed: bool,
+}
+
+impl<'a> Lookup<'a> {
+    pub fn of(namespace: &'a str, name: &'a str, service: Option<&'a Service>) -> Self {
+        Self { namespace, name, service, earlier: &[], is_changed: false }
+    }
+}
+
+impl<'a> View<'a> {
+    /// What refers to a Service. The empty name stands for no Service, and has the monitors that select none.
+    pub fn referrers(self, lookup: Lookup<'a>) -> ServiceLinks {
+        let Lookup { namespace, name, service, earlier, .. } = lookup;
+        let found = [namespace, ""].map(|there| self.neighbours(there, move |links| links.referrers(name, service)));
+        let (mut referrals, ports) = (Vec::new(), service.map(PortSet::of));
+        let was_served: BTreeSet<_> = earlier.iter().filter(|it| it.finds_port).map(Referral::reference).collect();
+        let (mut room, mut too_wide) = (MAX_MONITORED, Vec::new());
+        let mut add = |referrer: &Arc<Neighbour>, positions: &mut dyn Iterator<Item = usize>, has_left: bool| {
+            // A referrer that selects has one selector for all of its ports.
+            let mut elsewhere = None;
+            for position in positions {
+                let reference = &referrer.references[position];
+                let finds_port = !has_left && ports.as_ref().is_some_and(|ports| ports.has(reference));
+                let is_served_elsewhere = !finds_port && reference.selector().is_some() && {
+                    let served = elsewhere.get_or_insert_with(|| self.served_elsewhere(reference, lookup, &mut room));
+                    served.has(&reference.port)
+                        || (self.looks_further(reference, namespace) && !was_served.contains(reference))
+                };
+                let referrer = Arc::clone(referrer);
+                referrals.push(Referral {
+                    referrer,
+                    position,
+                    has_left,
+                    finds_port,
+                    is_served_elsewhere,
+                    replaces: None,
+                });
+            }
+            too_wide.extend(elsewhere.filter(|_| room == 0).map(|_| too_wide_gap(referrer)));
+        };
+        let is_for_this = |reference: &Reference| reference.may_be_for(namespace, name, service);
+        for referrer in ordered(found.into_iter().flatten()) {
+            add(
+                referrer,
+                &mut (0..referrer.references.len()).filter(|at| is_for_this(&referrer.references[*at])),
+                false,
+            );
+        }
+        for former in earlier.chunk_by(|a, b| Arc::ptr_eq(&a.referrer, &b.referrer)) {
+            if former[0].reference().selector().is_some()
+                && let Some(Object::Neighbour(referrer)) = self.get(&former[0].referrer.key())
+            {
+                let has_left =
+                    |at: &usize| referrer.references.get(*at).is_some_and(|reference| !is_for_this(reference));
+                add(&referrer, &mut former.iter().map(|it| it.position).filter(has_left), true);
+            }
+        }
+        let strays =
+            (name.is_empty() && self.has_listed(namespace)).then(|| self.neighbours(namespace, Links::monitors));
+        for monitor in strays.into_iter().flatten() {
+            if self.selected(&monitor.references[0]).next().is_none() {
+                add(monitor, &mut (0..monitor.references.len()), false);
+            }
+        }
+        referrals.sort_by(|a, b| order(&a.referrer).cmp(&order(&b.referrer)));
+        let has_monitor = referrals.iter().any(|it| it.reference().reads == Reads::AsItsPrometheus);
+        let cluster_wide = self.neighbours("", Links::cluster_wide).filter(|_| has_monitor);
+        let prometheuses = cluster_wide.filter(|it| it.prometheus().is_some()).cloned().collect();
+        let gaps = [self.gaps(lookup, &referrals), too_wide].concat();
+        ServiceLinks { referrals, prometheuses, gaps, ..ServiceLinks::default() }
+    }
+
+    /// A referrer of this namespace that cannot be read may be meant for any Service in it. Another tenant's is not.
+    fn gaps(self, Lookup { namespace, name, .. }: Lookup<'_>, referrals: &[Referral]) -> Vec<Arc<Gap>> {
+        let known =
+            self.indexes().flat_map(|index| index.kind_gaps().iter().chain(index.unreadable_members(namespace, name)));
+        let referring = referrals.iter().filter(|it| it.reference().reads != Reads::PossiblyEndpoints);
+        let beside = self
+            .neighbours(namespace, Links::with_gaps)
+            .filter_map(|it| it.gap.as_ref())
+            .filter(|gap| !gap.is_ordinary);
+        let of_referrers = referring.filter_map(|it| it.referrer.gap.as_ref()).chain(beside);
+        known.chain(of_referrers.filter(|gap| gap.only_about.is_some())).cloned().collect()
+    }
+
+    /// What refers to a Service, and the workloads and pods below it.
+    pub fn links(self, lookup: Lookup<'a>) -> ServiceLinks {
+        let (mut links, namespace) = (self.referrers(lookup), lookup.namespace);
+        let Some(service) = lookup.service.filter(|service| service.selects_pods()) else { return links };
+        let candidate = |object: &Arc<Neighbour>, is_selected: bool| {
+            let template = Arc::clone(object.template.as_ref()?);
+            let is_reached =
+                is_selected && (template.ports.is_empty() || service.ports.iter().any(|it| template.declares(it)));
+            let others = self.selecting(namespace, object).filter(|other| other.meta.name != lookup.name);
+            let other_services = others.take(if is_reached { 0 } else { MAX_OTHER_SERVICES }).cloned().collect();
+            Some(Candidate { object: Arc::clone(object), template, other_services })
+        };
+        let is_taken = |it: &&Arc<Neighbour>| it.template.as_ref().is_some_and(|template| takes(service, it, template));
+        let selected = self.neighbours(namespace, |links| links.workloads(&service.selector)).filter(is_taken);
+        links.selected = ordered(selected).into_iter().filter_map(|it| candidate(it, true)).collect();
+        if links.selected.is_empty() {
+            let nearby =
+                self.neighbours(namespace, |links| links.nearby(service).flat_map(|list| list.iter().take(MAX_NEARBY)));
+            links.nearby = ordered(nearby).into_iter().filter_map(|it| candidate(it, false)).collect();
+        }
+        let workload_gap = |it: &Arc<Neighbour>| {
+            let gap = it.gap.as_ref().filter(|gap| gap.only_about.is_none())?;
+            let could_match = it.template.as_ref().is_none_or(|template| template.could_match(&service.selector));
+            let matters = if is_taken(&it) { gap.doubts.has(Fact::ContainerPorts) } else { could_match };
+            matters.then(|| Arc::clone(gap))
+        };
+        links.gaps.extend(self.neighbours(namespace, Links::with_gaps).filter_map(workload_gap));
+        let about_one = links.selected.iter().chain(&links.nearby).filter_map(|it| it.object.gap.clone());
+        links.gaps.extend(about_one.filter(|gap| gap.only_about.is_some()));
+        let pods_read = |it: &Overlay| match it.index.count(Source::Objects(Kind::Pod)) {
+            0 if it.read.has_list(Kind::Pod, namespace) => PodsRead::NoneExist,
+            _ if it.read.has_pods(namespace, &service.selector) => PodsRead::Selected,
+            _ => PodsRead::No,
+        };
+        links.pods_read = self.overlays().map(pods_read).max().unwrap_or_default();
+        links
+    }
+
+    /// Each Service that selects the object's pods.
+    pub fn selectors_of(self, neighbour: &Neighbour) -> BTreeSet<ServiceKey> {
+        let namespace = &neighbour.namespace;
+        self.selecting(namespace, neighbour).map(|it| (namespace.clone(), it.meta.name.clone())).collect()
+    }
+
+    /// Those, and each Service that the object refers to.
+    pub fn concerned(self, neighbour: &Neighbour) -> BTreeSet<ServiceKey> {
+        let mut found = self.selectors_of(neighbour);
+        for same in neighbour.references.chunk_by(|a, b| a.target == b.target) {
+            if let Target::Named { namespace, name } = &same[0].target {
+                found.insert((namespace.clone(), name.clone()));
+            }
+            found.extend(self.selected(&same[0]).map(|(there, it)| (there.clone(), it.meta.name.clone())));
+        }
+        found
+    }
+
+    /// The Service that answers for a monitor: the first that it selects, or else the one with no name.
+    pub fn answering_for(self, monitor: &Neighbour) -> ServiceKey {
+        let selected = monitor.references.first().into_iter().flat_map(|reference| self.selected(reference));
+        let first = selected.map(|(namespace, it)| (namespace, &it.meta.name)).min();
+        first.map_or_else(
+            || (monitor.namespace.clone(), Text::default()),
+            |(namespace, name)| (namespace.clone(), name.clone()),
+        )
+    }
+
+    /// The names of the Services that select a workload which this one selects.
+    pub fn siblings(self, namespace: &'a str, service: &'a Service) -> BTreeSet<&'a Text> {
+        let is_taken = |it: &&Arc<Neighbour>| it.template.as_ref().is_some_and(|template| takes(service, it, template));
+        let workloads = self.neighbours(namespace, |links| links.workloads(&service.selector)).filter(is_taken);
+        workloads.flat_map(|it| self.selecting(namespace, it)).map(|it| &it.meta.name).collect()
+    }
+
+    /// The monitors, of any namespace, that select this Service.
+    pub fn monitors_of(self, namespace: &'a str, service: &'a Service) -> impl Iterator<Item = &'a Arc<Neighbour>> {
+        let found =
+            [namespace, ""].map(|there| self.neighbours(there, move |links| links.referrers("", Some(service))));
+        found.into_iter().flatten().filter(move |it| {
+            it.kind.purpose() == Purpose::Monitor
+                && it.references[0].may_be_for(namespace, &service.meta.name, Some(service))
+        })
+    }
+
+    fn selecting<'b>(self, namespace: &'b str, neighbour: &'b Neighbour) -> impl Iterator<Item = &'b Arc<Service>>
+    where
+        'a: 'b,
+    {
+        let view: View<'b> = self;
+        neighbour.template.iter().flat_map(move |template| {
+            let found = view.services(namespace, move |found| found.links.selecting(template));
+            found.filter(move |service| takes(service, neighbour, template))
+        })
+    }
+
+    /// The ports that the Services of a monitor have between them. It uses up `room`, a Service at a time.
+    fn served_elsewhere(self, reference: &Reference, lookup: Lookup<'_>, room: &mut usize) -> Served {
+        let mut names = None::<BTreeSet<_>>;
+        for (namespace, other) in self.selected(reference).take(*room) {
+            *room -= 1;
+            let comes_first = (namespace.as_str(), other.meta.name.as_str()) < (lookup.namespace, lookup.name);
+            if (comes_first && !lookup.is_changed) || other.ports.is_empty() || other.external_name {
+                return Served::Everything;
+            }
+            names.get_or_insert_default().extend(other.ports.iter().map(|it| it.port.name.clone()));
+        }
+        names.map_or(Served::Nothing, Served::Ports)
+    }
+
+    /// Whether it also selects in a namespace that has not been listed.
+    fn looks_further(self, reference: &Reference, namespace: &str) -> bool {
+        reference.target.namespaces().iter().any(|there| there != namespace && !self.has_listed(there))
+    }
+
+    /// The Services that a reference selects by labels, each with its namespace.
+    fn selected<'b>(self, reference: &'b Reference) -> impl Iterator<Item = (&'b Text, &'b Arc<Service>)>
+    where
+        'a: 'b,
+    {
+        let view: View<'b> = self;
+        let selected = if let Target::Selected(selected) = &reference.target { Some(selected) } else { None };
+        selected.into_iter().flat_map(move |selected| {
+            let all =
+                view.indexes().filter(|_| selected.namespaces.is_none()).flat_map(|index| index.namespaces.keys());
+            selected.namespaces.iter().flatten().chain(all).flat_map(move |namespace| {
+                let found = view.services(namespace, move |found| {
+                    let labelled = found.links.labelled(&selected.selector);
+                    let every = labelled.is_none().then(|| found.groups.values()).into_iter().flatten();
+                    labelled.into_iter().flatten().flatten().chain(every.flat_map(|it| &it.service).map(|it| &it.value))
+                });
+                let is_taken = move |it: &&Arc<Service>| reference.may_be_for(namespace, &it.meta.name, Some(it));
+                found.filter(is_taken).map(move |service| (namespace, service))
+            })
+        })
+    }
+}

@@ -1,0 +1,125 @@
+//! What lies on either side of one Service, as the index finds it.
+
+use std::sync::Arc;
+
+use super::{Activity, Gap, Key, Kind, Neighbour, Pod, Purpose, Reference, Service, Template, Text, Unread};
+
+#[derive(Clone, Debug, Default)]
+pub struct ServiceLinks {
+    /// The workloads and pods that the selector takes.
+    pub selected: Vec<Candidate>,
+    /// If it takes none: some that have one of its labels, the Service's name or one of its target ports.
+    pub nearby: Vec<Candidate>,
+    pub pods_read: PodsRead,
+    /// Sorted by referrer.
+    pub referrals: Vec<Referral>,
+    /// They are looked up only for a Service that a ServiceMonitor selects.
+    pub prometheuses: Vec<Arc<Neighbour>>,
+    /// If there is no Service: the selectorless ones that are written beside its backends, and that nothing feeds.
+    pub unfed_services: Vec<Arc<Service>>,
+    /// What is not known of the Service, its backends and its neighbours.
+    pub gaps: Vec<Arc<Gap>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum PodsRead {
+    /// None, or only some of those that the selector takes.
+    #[default]
+    No,
+    /// The namespace has no pods at all.
+    NoneExist,
+    /// All that the selector takes.
+    Selected,
+}
+
+/// A workload or a pod.
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    pub object: Arc<Neighbour>,
+    pub template: Arc<Template>,
+    /// Some of the other Services that select it. They are looked up only if this Service misses all of its ports.
+    pub other_services: Vec<Arc<Service>>,
+}
+
+impl Candidate {
+    pub fn pod(&self) -> Option<&Pod> {
+        self.object.pod()
+    }
+}
+
+/// One reference that is for this Service, or that was before a change.
+#[derive(Clone, Debug)]
+pub struct Referral {
+    pub referrer: Arc<Neighbour>,
+    /// Its place among the referrer's.
+    pub position: usize,
+    /// It selects by labels, and no longer takes this Service.
+    pub has_left: bool,
+    /// The Service is there, and has the port.
+    pub finds_port: bool,
+    /// It selects by labels, and another of its Services answers for it: one that has its port, or else the first.
+    pub is_served_elsewhere: bool,
+    /// The change that brings it also drops a working reference to this other Service.
+    pub replaces: Option<Text>,
+}
+
+impl Referral {
+    pub fn reference(&self) -> &Reference {
+        &self.referrer.references[self.position]
+    }
+
+    pub fn sends_requests(&self) -> bool {
+        matches!(self.referrer.kind.purpose(), Purpose::Router | Purpose::ApiCaller)
+    }
+}
+
+impl ServiceLinks {
+    pub fn templates(&self) -> impl Iterator<Item = &Candidate> + Clone {
+        self.selected.iter().filter(|it| it.pod().is_none())
+    }
+
+    pub fn pods(&self) -> impl Iterator<Item = (&Candidate, &Pod)> + Clone {
+        self.selected.iter().filter_map(|it| Some((it, it.pod()?)))
+    }
+
+    /// The workloads and pods that are meant to serve now.
+    pub fn serving(&self) -> impl Iterator<Item = &Candidate> + Clone {
+        self.selected.iter().filter(|it| it.template.is_serving())
+    }
+
+    /// Those that have pods or may have, which is all but the workloads that are scaled to zero.
+    pub fn running(&self) -> impl Iterator<Item = &Candidate> + Clone {
+        self.selected.iter().filter(|it| it.template.activity != Activity::ScaledToZero)
+    }
+
+    pub fn knows_pods(&self) -> bool {
+        self.pods_read != PodsRead::No
+    }
+
+    /// Whether an object of this kind may exist that is not here.
+    pub fn may_lack(&self, kind: Kind) -> bool {
+        self.gaps.iter().any(|gap| gap.unread == Unread::Kind(kind))
+    }
+
+    pub fn referrals_of(&self, referrer: &Key) -> &[Referral] {
+        let order = |it: &Referral| {
+            (it.referrer.kind, &it.referrer.namespace, &it.referrer.meta.name).cmp(&(
+                referrer.kind,
+                &referrer.namespace,
+                &referrer.name,
+            ))
+        };
+        let rest = &self.referrals[self.referrals.partition_point(|it| order(it).is_lt())..];
+        &rest[..rest.partition_point(|it| order(it).is_eq())]
+    }
+
+    /// The references that are for this Service now.
+    pub fn references(&self) -> impl Iterator<Item = &Referral> + Clone {
+        self.referrals.iter().filter(|referral| !referral.has_left)
+    }
+
+    /// A measure of the work that judging it takes.
+    pub fn size(&self) -> usize {
+        self.selected.len() + self.nearby.len() + self.referrals.len()
+    }
+}
