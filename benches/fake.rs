@@ -39,6 +39,12 @@ pub struct Controls {
     pub lists: Mutex<HashMap<&'static str, Vec<String>>>,
     /// Requests for a page of pods.
     pub pod_pages: AtomicUsize,
+    /// How often the pod of each `app` label has been asked for by a selector.
+    pub pod_reads: Mutex<HashMap<String, usize>>,
+    /// Every request in a namespace fails, which leaves the watches.
+    pub refuses_reads: AtomicBool,
+    /// By their plural, changed objects for the watch to send.
+    pub changes: Mutex<HashMap<String, Vec<String>>>,
     services: usize,
     namespaces: usize,
 }
@@ -92,6 +98,9 @@ fn answer(controls: Arc<Controls>, uri: &Uri) -> Body {
             parameter("resourceVersion").unwrap(),
         );
     }
+    if controls.refuses_reads.load(Relaxed) && uri.path().contains("/namespaces/") {
+        return "refused".into();
+    }
     controls.pod_pages.fetch_add(usize::from(plural == "pods"), Relaxed);
     if let Some(given) = given(&controls, uri, parameter("continue").unwrap_or(0), parameter("limit").unwrap_or(1)) {
         return given.into();
@@ -143,6 +152,18 @@ fn answer(controls: Arc<Controls>, uri: &Uri) -> Body {
 fn given(controls: &Controls, uri: &Uri, start: usize, limit: usize) -> Option<String> {
     let (lists, mut steps) = (controls.lists.lock().unwrap(), uri.path().rsplit('/'));
     let (last, before) = (steps.next()?, steps.next()?);
+    if let Some((_, selector)) = uri.query()?.split_once("labelSelector=app").filter(|_| last == "pods") {
+        let (selector, mut reads) =
+            (selector.replace("%2C", ",").replace("%28", "(").replace("%3D", "="), controls.pod_reads.lock().unwrap());
+        let apps = selector
+            .split(|it: char| !it.is_alphanumeric())
+            .filter_map(|word| Some((word, word.strip_prefix('n')?.parse::<usize>().ok()?)));
+        let pods = apps.filter_map(|(app, number)| {
+            *reads.entry(app.into()).or_default() += 1;
+            lists.get("pods")?.get(number).cloned()
+        });
+        return Some(format!(r#"{{"metadata":{{}},"items":[{}]}}"#, pods.collect::<Vec<_>>().join(",")));
+    }
     let Some(items) = lists.get(last) else {
         return lists.get(before)?.iter().find(|item| item.contains(&format!(r#""name":"{last}""#))).cloned();
     };
@@ -179,7 +200,9 @@ fn watch(controls: Arc<Controls>, plural: String, length: Duration, version: usi
                     "deployments" => controls.status_rate.load(Relaxed),
                     _ => 0,
                 };
-                (0..rate / 100).map(event).collect()
+                let changed = controls.changes.lock().unwrap().remove(&plural).unwrap_or_default();
+                let changed = changed.iter().map(|object| format!("{{\"type\":\"MODIFIED\",\"object\":{object}}}\n"));
+                (0..rate / 100).map(event).chain(changed).collect()
             };
             (started.elapsed() < length).then_some((Ok::<_, Infallible>(text), ticks))
         }

@@ -10,9 +10,10 @@ use serde_json::{Value, json};
 
 use crate::{Bench, binary, fake, quantile, target};
 
-const NAMESPACE: &str = "team-0";
+pub const NAMESPACE: &str = "team-0";
 
-fn cluster(bench: &Bench, lists: Vec<(&'static str, Vec<Value>)>) -> fake::Cluster {
+/// One that holds only these objects, by their plural.
+pub fn cluster(bench: &Bench, lists: Vec<(&'static str, Vec<Value>)>) -> fake::Cluster {
     let cluster = fake::Cluster::start(bench, 0, 1);
     let placed = |mut object: Value| {
         if object["metadata"]["namespace"].is_null() {
@@ -25,7 +26,7 @@ fn cluster(bench: &Bench, lists: Vec<(&'static str, Vec<Value>)>) -> fake::Clust
     cluster
 }
 
-fn numbered(count: usize, object: impl Fn(usize) -> Value) -> Vec<Value> {
+pub fn numbered(count: usize, object: impl Fn(usize) -> Value) -> Vec<Value> {
     (0..count).map(|number| object(number).with(&format!("metadata: {{name: n{number}}}"))).collect()
 }
 

@@ -11,6 +11,7 @@ mod h2load;
 mod live;
 mod migrate;
 mod neighbours;
+mod node_pool;
 mod objects;
 mod readiness;
 mod repository;
@@ -78,6 +79,7 @@ fn main() {
         ("tenants", growth::tenants),
         ("standing", standing::run),
         ("outage", standing::outage),
+        ("node-pool", node_pool::run),
         ("burst", live::burst),
         ("selectors", live::selectors),
         ("pods", live::pods),

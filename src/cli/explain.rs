@@ -1,6 +1,9 @@
 //! `sliceguard explain`.
 
+use crate::commands::{Explanation, Topic};
+use crate::model::Kind;
 use crate::report::Unchecked;
+use anyhow::ensure;
 use std::fmt::Write as _;
 
 use anyhow::{anyhow, bail};
@@ -8,7 +11,7 @@ use serde::Serialize;
 use strum::VariantArray;
 
 use super::options::{ConfigSource, Connection, Namespace, Output};
-use super::scope::service_names;
+use super::scope::object_name;
 use super::{Exit, output};
 use crate::commands;
 use crate::config::Config;
@@ -17,14 +20,18 @@ use crate::model::{Finding, RuleId};
 use crate::report::{self, BOLD};
 use crate::traffic::Traffic;
 
-/// Print a rule's page, or show where a Service's traffic goes
+/// Show where requests go and why they fail, or print a rule's page
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A rule's name, or a Service as service/NAME or svc NAME; without it, the rules are listed
-    #[arg(value_name = "RULE|service/NAME")]
+    /// A host name or URL; a Service, workload, pod or referrer as KIND/NAME or KIND NAME; or a rule's name. Without it,
+    /// the rules are listed
+    #[arg(value_name = "HOST|KIND/NAME|RULE")]
     subject: Vec<String>,
     #[command(flatten)]
     namespace: Namespace,
+    /// Look for the host or the object in every namespace
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -37,13 +44,29 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let config = args.config.load(&args.connection).await?;
     match &args.subject[..] {
         [] => output::data(&list(&config))?,
-        [rule] if !rule.contains('/') => output::data(page(rule)?)?,
-        words => match &service_names(words)?[..] {
-            [name] => service(&args, &config, name).await?,
-            _ => bail!("give one rule, or one Service as service/NAME"),
-        },
+        [rule] if !rule.contains(['/', '.']) => output::data(page(rule)?)?,
+        words => services(&args, &config, &topic(words)?).await?,
     }
     Ok(Exit::Fine)
+}
+
+fn topic(words: &[String]) -> anyhow::Result<Topic> {
+    let (kind, name) = match words {
+        [kind, name] => (kind.as_str(), name.as_str()),
+        [word] => word.split_once('/').unwrap_or((word, "")),
+        _ => bail!("give one host name, one object as KIND/NAME, or one rule"),
+    };
+    if let Some(kind) = Kind::typed_as(kind) {
+        return Ok(Topic::Object(kind, object_name(name)?.into()));
+    }
+    let address = words[0].split_once("://").map_or(&*words[0], |(_, rest)| rest);
+    let host = address.split(['/', ':', '?']).next().unwrap_or_default().trim_end_matches('.').to_lowercase();
+    ensure!(
+        words.len() == 1 && host.contains('.'),
+        "sliceguard reads no kind '{}'; give a Service, a workload or a referrer",
+        shown(kind)
+    );
+    Ok(Topic::Host(host))
 }
 
 fn list(config: &Config) -> String {
@@ -60,7 +83,7 @@ fn page(name: &str) -> anyhow::Result<&'static str> {
     Ok(id
         .map_err(|_| {
             anyhow!(
-                "there is no rule '{}'; `sliceguard explain` lists them, and a Service is given as service/NAME",
+                "there is no rule '{}'; `sliceguard explain` lists them, and an object is given as KIND/NAME",
                 shown(name)
             )
         })?
@@ -68,21 +91,38 @@ fn page(name: &str) -> anyhow::Result<&'static str> {
         .page)
 }
 
-async fn service(args: &Args, config: &Config, name: &str) -> anyhow::Result<()> {
+async fn services(args: &Args, config: &Config, topic: &Topic) -> anyhow::Result<()> {
     #[derive(Serialize)]
     struct Printed<'a, T> {
         findings: &'a [Finding],
         unchecked: &'a Unchecked,
+        /// If there is only one Service, its own.
+        traffic: Option<&'a T>,
+        services: &'a [PrintedService<'a, T>],
+    }
+
+    #[derive(Serialize)]
+    struct PrintedService<'a, T> {
+        namespace: &'a str,
+        name: &'a str,
+        exists: bool,
         traffic: T,
     }
 
     let cluster = args.connection.open().await?;
-    let explained = commands::explain(&cluster, config, args.namespace.or_default(&cluster), name).await?;
-    let (findings, traffic) = (&explained.evaluation.findings, Traffic::now(&explained.forecast));
-    let unchecked = &Unchecked::from_iter(&explained.evaluation.gaps);
+    let namespace = (!args.all_namespaces).then(|| args.namespace.or_default(&cluster));
+    let Explanation { services, evaluation } = commands::explain(&cluster, config, topic, namespace).await?;
+    let (findings, unchecked) = (&evaluation.findings, &Unchecked::from_iter(&evaluation.gaps));
     output::unchecked(unchecked);
-    args.output.print(&Printed { findings, unchecked, traffic: report::routes(&traffic, |_, _| true) }, || {
-        let tree = report::tree(&explained.forecast, &explained.links);
-        tree + if findings.is_empty() { "" } else { "\n" } + &report::compiler_style(findings)
+    let printed = services.iter().map(|(it, _)| PrintedService {
+        namespace: &it.stored.namespace,
+        name: &it.stored.name,
+        exists: it.service().is_some(),
+        traffic: report::routes(&Traffic::now(it), |_, _| true),
+    });
+    let printed: Vec<_> = printed.collect();
+    let traffic = printed.first().filter(|_| printed.len() == 1).map(|only| &only.traffic);
+    args.output.print(&Printed { findings, unchecked, traffic, services: &printed }, || {
+        report::explanation(findings, &services)
     })
 }

@@ -47,7 +47,7 @@ fn is_service_kind(word: &str) -> bool {
 }
 
 /// The names, each once. A lone `svc` is a name too: to take it for every Service would widen an `--apply`.
-pub fn service_names(words: &[String]) -> anyhow::Result<Vec<String>> {
+fn service_names(words: &[String]) -> anyhow::Result<Vec<String>> {
     let words = match words {
         [kind, names @ ..] if is_service_kind(kind) && !names.is_empty() => names,
         names => names,
@@ -62,14 +62,22 @@ pub fn service_names(words: &[String]) -> anyhow::Result<Vec<String>> {
                 bail!("'{}' is not a Service; give NAME or service/NAME, and the namespace with -n", shown(word))
             }
         };
-        // The API server's own rule for any name that stands in a path.
-        let is_name = !["", ".", ".."].contains(&name) && !name.contains(['/', '%']);
-        ensure!(is_name, "'{}' is not the name of a Service", shown(word));
+        let name = object_name(name)?;
         if !names.iter().any(|known| known == name) {
             names.push(name.to_owned());
         }
     }
     Ok(names)
+}
+
+/// The API server's own rule for any name that stands in a path.
+pub fn object_name(name: &str) -> anyhow::Result<&str> {
+    ensure!(
+        !["", ".", ".."].contains(&name) && !name.contains(['/', '%']),
+        "'{}' is not the name of an object",
+        shown(name)
+    );
+    Ok(name)
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Our Events: writing them so that any number of replicas give one between them, and reading the breaks that they record.
 
+use crate::model::Severity;
 use k8s_openapi::api::core::v1::Event as CoreEvent;
 use k8s_openapi::api::events::v1::{Event, EventSeries};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
@@ -18,6 +19,7 @@ use crate::model::{Break, Breaks, BrokenLink, EventId, Text, keys};
 #[serde(rename_all = "camelCase")]
 struct Record {
     at: jiff::Timestamp,
+    severity: Severity,
     ports: Vec<Text>,
     former_selector: Option<Text>,
 }
@@ -26,21 +28,28 @@ struct Record {
 pub fn break_annotation(breaks: &Breaks) -> Option<(String, String)> {
     let first = breaks.values().max_by_key(|it| it.at)?;
     let (ports, former_selector) = (breaks.keys().map(|link| link.port.clone()), first.former_selector.as_ref());
-    let record =
-        Record { at: first.at, ports: ports.collect(), former_selector: former_selector.map(|it| it.as_str().into()) };
+    let record = Record {
+        at: first.at,
+        severity: first.severity,
+        ports: ports.collect(),
+        former_selector: former_selector.map(|it| it.as_str().into()),
+    };
     Some((keys::BROKEN_BY_CHANGE.into(), json!(record).to_string()))
 }
 
 impl Cluster {
-    /// Through the core API, which whoever may view a namespace may read.
-    pub(super) async fn recorded_breaks(&self, id: &EventId) -> Result<Breaks, Error> {
+    /// Through the core API, which whoever may view a namespace may read. `None` if there is no such Event.
+    pub(super) async fn recorded_breaks(&self, id: &EventId) -> Result<Option<Breaks>, Error> {
         let (events, name) = (Api::<CoreEvent>::namespaced(self.client.clone(), id.namespace()), id.name());
         let stored = self.send(&format!("get events/{name} in {}", id.namespace()), events.get_opt(&name)).await?;
-        let record = stored.and_then(|it| serde_json::from_str(it.annotations().get(keys::BROKEN_BY_CHANGE)?).ok());
-        let Some(Record { at, ports, former_selector }) = record else { return Ok(Breaks::new()) };
-        let known = Break { at, former_selector: former_selector.as_deref().map(Into::into) };
+        let Some(stored) = stored else { return Ok(None) };
+        let record = stored.annotations().get(keys::BROKEN_BY_CHANGE).and_then(|text| serde_json::from_str(text).ok());
+        let Some(Record { at, severity, ports, former_selector }) = record else { return Ok(Some(Breaks::new())) };
+        let known = Break { at, severity, former_selector: former_selector.as_deref().map(Into::into) };
         let links = ports.into_iter().map(|port| BrokenLink { rule: id.rule, object: id.object.clone(), port });
-        Ok(links.filter(|_| !known.has_lapsed(jiff::Timestamp::now())).map(|link| (link, known.clone())).collect())
+        Ok(Some(
+            links.filter(|_| !known.has_lapsed(jiff::Timestamp::now())).map(|link| (link, known.clone())).collect(),
+        ))
     }
 
     /// Creates the Warning Event, or brings the one of that name up to date. One that says the same and was last seen

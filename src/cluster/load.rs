@@ -150,7 +150,7 @@ impl Cluster {
 
     /// Lists the first of these versions that the cluster serves. Returns it, with the list's resource version, or else
     /// why there is none.
-    pub(super) async fn list_served<'q>(
+    pub async fn list_served<'q>(
         &self,
         versions: &'q [Query],
         mut each: impl FnMut(&RawValue),

@@ -18,7 +18,7 @@ const NAMES_PER_LIST: usize = 50;
 /// What became of one request, besides the objects that it stored.
 enum ReadResult {
     Read,
-    Breaks(Breaks),
+    Event(EventId, Breaks),
     ForbiddenObject(Key),
     ForbiddenList(Kind, Text),
     /// They are forbidden, or fill more than one page.
@@ -31,7 +31,7 @@ impl Cluster {
     /// What the overlay has read lacks what could not be: neighbours that may not be listed, and the pods of a selector
     /// that takes more than one page of them.
     pub async fn read(&self, mut read: ReadSet) -> Result<Overlay, Error> {
-        let (mut index, mut breaks) = (Index::default(), Breaks::new());
+        let (mut index, mut breaks, mut events) = (Index::default(), Breaks::new(), BTreeSet::new());
         let outcomes: Vec<_> = {
             let filling = Filling::new(&mut index, &|| ());
             stream::iter(self.requests(&read, &filling))
@@ -43,7 +43,10 @@ impl Cluster {
         for outcome in outcomes {
             match outcome {
                 ReadResult::Read => {}
-                ReadResult::Breaks(mut recorded) => breaks.append(&mut recorded),
+                ReadResult::Event(event, mut recorded) => {
+                    events.insert(event);
+                    breaks.append(&mut recorded);
+                }
                 ReadResult::ForbiddenObject(key) => drop(read.objects.remove(&key)),
                 ReadResult::ForbiddenList(kind, namespace) => drop(read.lists.remove(&(kind, namespace))),
                 ReadResult::PodsNotAllRead(there, selectors) => {
@@ -51,19 +54,7 @@ impl Cluster {
                 }
             }
         }
-        Ok(Overlay { read, index, breaks })
-    }
-
-    /// Like [`Self::read`], however many pods there are.
-    pub async fn read_in_full(&self, mut read: ReadSet) -> Result<Overlay, Error> {
-        let first = self.read(read.clone()).await?;
-        let unread = read.pods.difference(&first.read.pods).map(|(namespace, _)| (Kind::Pod, namespace.clone()));
-        let lists: Vec<_> = unread.filter(|_| first.index.hidden_kinds().all(|kind| kind != Kind::Pod)).collect();
-        if lists.is_empty() {
-            return Ok(first);
-        }
-        read.lists.extend(lists);
-        self.read(read.with_lists()).await
+        Ok(Overlay { read, index, breaks, events })
     }
 
     fn requests<'a>(&'a self, read: &'a ReadSet, filling: &'a Filling<'_>) -> Vec<PendingRead<'a>> {
@@ -90,9 +81,13 @@ impl Cluster {
             let keys: Vec<_> = selector.pairs().map(|(key, _)| key).collect();
             selectors.entry((namespace, keys)).or_insert(Vec::new()).push(selector);
         }
-        requests.extend(
-            selectors.into_iter().map(|((namespace, _), alike)| self.read_pods(namespace, alike, filling).boxed()),
-        );
+        for ((namespace, _), alike) in selectors {
+            requests.extend(
+                alike
+                    .chunks(NAMES_PER_LIST)
+                    .map(|it| self.read_pods(namespace, it.to_vec(), read.has_all_pages, filling).boxed()),
+            );
+        }
         requests.extend(read.lists.iter().map(|(kind, namespace)| self.read_list(*kind, namespace, filling).boxed()));
         requests.extend(read.events.iter().map(|event| self.read_event(event, filling).boxed()));
         requests
@@ -125,6 +120,7 @@ impl Cluster {
         &self,
         namespace: &Text,
         selectors: Vec<&LabelSet>,
+        has_all_pages: bool,
         filling: &Filling<'_>,
     ) -> Result<ReadResult, Error> {
         let requirement = |(key, _): (&str, &str)| {
@@ -136,7 +132,13 @@ impl Cluster {
             _ => selectors[0].pairs().map(requirement).collect::<Vec<_>>().join(","),
         };
         let query = Resource::from(Kind::Pod).within(Some(namespace)).selected_by(&joined);
-        match self.first_page(&query, filling.store(Kind::Pod)).await {
+        let store = filling.store(Kind::Pod);
+        let is_whole = if has_all_pages {
+            self.list(&query, store).await.map(|_| true)
+        } else {
+            self.first_page(&query, store).await
+        };
+        match is_whole {
             Ok(true) => return Ok(ReadResult::Read),
             Err(error) if error.is_forbidden() => filling.index.lock().add_gap(kind_gap(Kind::Pod, FORBIDDEN)),
             outcome => drop(outcome?),
@@ -151,7 +153,7 @@ impl Cluster {
                 filling.index.lock().add_gap(Gap::new(Unread::Everything, reason));
                 Ok(ReadResult::Read)
             }
-            breaks => breaks.map(ReadResult::Breaks),
+            breaks => Ok(breaks?.map_or(ReadResult::Read, |breaks| ReadResult::Event(event.clone(), breaks))),
         }
     }
 }

@@ -39,6 +39,10 @@ impl Selection {
         Ok(Self { namespace: namespace.map(String::from), names, labelled })
     }
 
+    pub fn named(namespace: &str, names: Vec<String>) -> Self {
+        Self { namespace: Some(namespace.into()), names, labelled: None }
+    }
+
     pub fn contains(&self, namespace: &str, service: &str) -> bool {
         self.namespace.as_ref().is_none_or(|selected| selected == namespace)
             && (self.names.is_empty() || self.names.iter().any(|name| name == service))

@@ -85,7 +85,8 @@ impl<'a> Audit<'a> {
             if_allowed(self.cluster.read(ReadSet { objects, lists, ..ReadSet::default() }).await)?.unwrap_or_default();
         let recorded = self.cluster.read(ReadSet { events, ..ReadSet::default() }).await?;
         let mut second = self.engine.audit(view.with(&live), namespace, &recorded.breaks, is_selected);
-        let seen_before: BTreeSet<_> = first.findings.iter().chain(&first.weak).map(|it| it.identity()).collect();
+        let seen_before: BTreeSet<_> =
+            first.findings.iter().chain(&first.weak).chain(&first.withheld).map(|it| it.identity()).collect();
         second.findings.retain(|finding| !is_doubted(finding) || seen_before.contains(&finding.identity()));
         second.gaps.extend(recorded.index.kind_gaps().iter().cloned());
         Ok(second)

@@ -8,5 +8,5 @@ pub mod installed;
 mod writers;
 
 pub use self::audit::Audit;
-pub use self::explain::explain;
+pub use self::explain::{Explanation, Topic, explain};
 pub use self::writers::Writers;

@@ -2,6 +2,7 @@
 
 use super::{Origin, run};
 use crate::config::Config;
+use crate::model::Fact;
 use crate::model::Neighbour;
 use crate::model::{
     Action, Advice, Break, Command, Decision, Evidence, Finding, Key, Kind, Mode, Object, Severity, Strength,
@@ -102,6 +103,10 @@ fn other_side_in_release<'v>(case: &Case<'_>, violation: &'v Violation) -> Optio
 
 /// Adds what is known of the change that caused a violation.
 pub fn blame_change(violation: &mut Violation, known: &Break) {
+    if let Strength::Weak(alone) = violation.strength {
+        violation.severity = known.severity.max(alone.unwrap_or(Severity::Info));
+    }
+    violation.facts = violation.facts.without(Fact::PastStartUp);
     if let Some(selector) = &known.former_selector {
         violation.message = format!("{}; until a recent change it selected {selector}", violation.message);
         violation.fix.undo = Some(Advice::run("put the selector back", Command::SetSelector(selector.clone())));

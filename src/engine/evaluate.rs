@@ -1,6 +1,7 @@
 //! The one entrance: a Service before and after some writes goes in, and findings and gaps come out.
 
 use super::Origin;
+use crate::model::Severity;
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -73,6 +74,9 @@ impl<'a> Engine<'a> {
                 evaluation.add(finding, origin, case.service());
             }
         }
+        let is_critical = |it: &&Finding| it.severity == Severity::Critical;
+        let causes: Vec<_> = evaluation.findings.iter().filter(is_critical).map(|it| it.rule).collect();
+        evaluation.withhold(|it| it.rule.rule().yields_to.iter().any(|rule| causes.contains(rule)));
         evaluation.findings = run::deduplicate(std::mem::take(&mut evaluation.findings), after.is_some());
         evaluation
     }

@@ -14,11 +14,17 @@ pub struct Evaluation {
     pub gaps: BTreeSet<Arc<Gap>>,
     /// The weak violations that no known change has caused, as they would be if one had.
     pub weak: Vec<Finding>,
+    /// What is so, and is not to be shown at present, as when another finding says more.
+    pub withheld: Vec<Finding>,
     /// What would have been found but for the gaps.
     pub held_back: Vec<Finding>,
 }
 
 impl Evaluation {
+    pub fn withhold(&mut self, picks: impl Fn(&Finding) -> bool) {
+        self.withheld.extend(self.findings.extract_if(.., |it| picks(it)));
+    }
+
     pub fn denies(&self) -> bool {
         self.findings.iter().any(|finding| finding.decision == Decision::Deny)
     }
@@ -39,6 +45,7 @@ impl FromIterator<Self> for Evaluation {
             all.findings.append(&mut part.findings);
             all.gaps.extend(part.gaps);
             all.weak.append(&mut part.weak);
+            all.withheld.append(&mut part.withheld);
             all.held_back.append(&mut part.held_back);
         }
         run::order(&mut all.findings);

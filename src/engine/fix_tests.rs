@@ -104,6 +104,7 @@ fn writes_of(command: &Command, forecast: &Forecast, objects: &[Value]) -> Vec<W
         Command::DeleteSlice(name) => deleting(&|slice| slice.meta.name == name),
         Command::DeleteControllerSlices => deleting(&|slice| slice.manager == Manager::Controller),
         Command::DeleteAllSlices => deleting(&|_| true),
+        Command::Describe(..) | Command::PreviousLog { .. } => Vec::new(),
         Command::SetSkipMirror => vec![update(endpoints, &skipped(endpoints.clone()))],
         // With the label that was refused for want of these slices.
         Command::Convert => {

@@ -50,10 +50,13 @@ impl Evaluation {
     /// What has to be read before these findings about a state can be shown: the objects of those that `is_doubted`
     /// picks, and the Event of each that is weak or may turn out to be.
     pub fn to_confirm_state(&self, view: View<'_>, is_doubted: impl Fn(&Finding) -> bool) -> ReadSet {
-        let mut read = ReadSet::default();
-        for finding in
-            self.findings.iter().filter(|it| (it.severity > Severity::Info || it.is_doubtful()) && is_doubted(it))
-        {
+        let (mut read, all) = (ReadSet::default(), || self.findings.iter().chain(&self.withheld));
+        for finding in all().filter(|it| (it.severity > Severity::Info || it.is_doubtful()) && is_doubted(it)) {
+            if finding.facts.has(Fact::PodStatus) {
+                let service = view.service(&finding.namespace, &finding.service);
+                read.pods.extend(service.map(|it| (finding.namespace.clone(), it.selector.clone())));
+                continue;
+            }
             add_group(&mut read, view, finding, None);
             read.objects.extend(finding.sides.iter().filter(|side| is_listed_neighbour(side.kind)).cloned());
             if finding.facts.has(Fact::OtherPods) {
@@ -62,8 +65,13 @@ impl Evaluation {
             }
         }
         let may_be_weak = |it: &&Finding| it.strength != Strength::Strong || it.facts.has(Fact::OtherPods);
-        read.events
-            .extend(self.findings.iter().filter(may_be_weak).chain(&self.weak).filter_map(|it| view.event_of(it)));
+        let with_events = self
+            .findings
+            .iter()
+            .filter(may_be_weak)
+            .chain(&self.weak)
+            .chain(self.withheld.iter().filter(|it| is_doubted(it)));
+        read.events.extend(with_events.filter_map(|it| view.event_of(it)));
         read.with_lists()
     }
 

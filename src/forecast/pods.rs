@@ -1,5 +1,6 @@
 //! The slices that the slice controller makes of pods.
 
+use crate::model::Protocol;
 use std::collections::BTreeMap;
 
 use crate::model::{
@@ -24,6 +25,12 @@ impl Template {
                 self.searched_ports(version).iter().find(|own| own.key() == (name, port.port.protocol))?.number
             }
         }
+    }
+
+    /// Whether it declares or probes the port that this one leads to.
+    pub fn listens_on(&self, port: &ServicePort) -> bool {
+        let is_probed = |number: u16| port.port.protocol == Protocol::Tcp && self.probed.contains(&number);
+        self.declares(port) || self.resolve(port, None).is_some_and(is_probed)
     }
 
     pub fn declares(&self, port: &ServicePort) -> bool {

@@ -41,5 +41,5 @@ fn replaced(pod: &Template, old: &Template, new: &Template) -> Template {
     let injected = pod.ports.iter().filter(|port| !old.ports.contains(port) && !new.ports.contains(port));
     let (own, sidecars) = new.ports.split_at(new.ports.len() - new.sidecar_ports);
     let ports = own.iter().chain(injected).chain(sidecars).cloned().collect();
-    Template { labels, ports, activity: pod.activity, ..new.clone() }
+    Template { labels, ports, activity: pod.activity, hold: None, ..new.clone() }
 }

@@ -256,7 +256,7 @@ impl<'a> View<'a> {
         for (namespace, other) in self.selected(reference).take(*room) {
             *room -= 1;
             let comes_first = (namespace.as_str(), other.meta.name.as_str()) < (lookup.namespace, lookup.name);
-            if (comes_first && !lookup.is_changed) || other.ports.is_empty() || other.external_name {
+            if (comes_first && !lookup.is_changed) || other.ports.is_empty() || other.is_external_name() {
                 return Served::Everything;
             }
             names.get_or_insert_default().extend(other.ports.iter().map(|it| it.port.name.clone()));

@@ -17,6 +17,8 @@ pub struct ReadSet {
     pub lists: BTreeSet<(Kind, Text)>,
     /// Our own Events, for the breaks that they record.
     pub events: BTreeSet<EventId>,
+    /// Otherwise one page of pods is read for a selector, and one that takes more counts as not read.
+    pub has_all_pages: bool,
 }
 
 impl ReadSet {
@@ -45,9 +47,8 @@ impl ReadSet {
     /// Puts lists in the place of many single reads.
     pub fn with_lists(mut self) -> Self {
         let mut counts = BTreeMap::<_, usize>::new();
-        let objects = self.objects.iter().map(|key| (key.kind, &key.namespace));
-        for (kind, namespace) in objects.chain(self.pods.iter().map(|(namespace, _)| (Kind::Pod, namespace))) {
-            *counts.entry((kind, namespace.clone())).or_default() += 1;
+        for key in &self.objects {
+            *counts.entry((key.kind, key.namespace.clone())).or_default() += 1;
         }
         self.lists.extend(counts.into_iter().filter(|(_, count)| *count > MAX_SINGLE_READS).map(|(list, _)| list));
         let lists = &self.lists;

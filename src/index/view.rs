@@ -14,6 +14,8 @@ pub struct Overlay {
     pub index: Index,
     /// What the Events that were read have on record.
     pub breaks: Breaks,
+    /// Those of them that exist.
+    pub events: BTreeSet<EventId>,
 }
 
 impl Overlay {

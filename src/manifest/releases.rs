@@ -1,4 +1,4 @@
-//! Flux's HelmReleases and Argo CD's Applications, which bring objects that are in no file.
+//! Flux's HelmReleases, Argo CD's Applications and Flagger's Canaries, which bring objects that are in no file.
 
 use std::sync::Arc;
 
@@ -12,6 +12,8 @@ pub struct Release {
     pub digest: u64,
     /// Where its objects go, if it says.
     namespace: Option<Text>,
+    /// The workload that a Canary copies under other labels.
+    pub copies: Option<Text>,
     pub gap: Arc<Gap>,
 }
 
@@ -24,17 +26,16 @@ impl Release {
                 spec["targetNamespace"].as_str().or(entry.metadata("namespace"))
             }
             ("argoproj.io", "Application") => spec["destination"]["namespace"].as_str(),
+            ("flagger.app", "Canary") => entry.metadata("namespace"),
             ("argoproj.io", "ApplicationSet") => None,
             _ => return None,
         };
         let place = entry.source.place(entry.span.line);
-        let reason = format!(
-            "{kind} {} is new or has changed, and may bring a Service or pods that seem to be missing",
-            shown(name)
-        );
+        let reason = format!("{kind} {} may bring a Service or pods that seem to be missing", shown(name));
         Some(Self {
             digest: digest(&(name, namespace, spec.to_string())),
             namespace: namespace.filter(|it| !has_variable(it)).map(Text::from),
+            copies: spec["targetRef"]["name"].as_str().map(Text::from),
             gap: Gap::new(Unread::File(place.file, Some(place.line)), reason).into(),
         })
     }

@@ -1,6 +1,7 @@
 //! What is applied together, and the writes that applying it would make.
 
 use super::releases::Release;
+use crate::model::Purpose;
 use crate::model::{Fact, Service};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -64,7 +65,17 @@ impl<'a> Unit<'a> {
                 } else {
                     self.patch_of(member).cloned()
                 };
-                gap.map_or_else(|| member.version.object.clone(), |gap| member.in_doubt(&gap, Fact::OtherObjects))
+                let is_copied = |it: &&Release| {
+                    it.copies.as_ref() == Some(&key.name) && it.may_reach(self.set.stated(self.namespace))
+                };
+                match (
+                    gap,
+                    self.set.releases.iter().filter(|_| key.kind.purpose() == Purpose::Workload).find(is_copied),
+                ) {
+                    (Some(gap), _) => member.in_doubt(&gap, Fact::OtherObjects),
+                    (None, Some(canary)) => member.in_doubt(&canary.gap, Fact::NoOtherSource),
+                    (None, None) => member.version.object.clone(),
+                }
             };
             writes.extend(Write::between(
                 if has_cluster { state.get(key) } else { earlier.map(object) },

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use uuid::Uuid;
 
-use super::{Key, LabelSet, RuleId, Text, Uid, Violation};
+use super::{Key, LabelSet, RuleId, Severity, Text, Uid, Violation};
 
 /// A "probably" that nobody has fixed by then was no outage.
 const REMEMBERED_FOR: SignedDuration = SignedDuration::from_hours(24);
@@ -13,6 +13,8 @@ const REMEMBERED_FOR: SignedDuration = SignedDuration::from_hours(24);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Break {
     pub at: Timestamp,
+    /// That of the finding about the change.
+    pub severity: Severity,
     /// What the Service selected until then, if that is what changed.
     pub former_selector: Option<LabelSet>,
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::text::shell_word;
-use super::{LabelSet, Text, keys};
+use super::{Kind, LabelSet, Text, keys};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fix {
@@ -82,6 +82,12 @@ pub enum Command {
     Convert,
     /// Deletes the orphans and leftover Endpoints that nothing depends on.
     Repair,
+    /// These two only look.
+    Describe(Kind, Text),
+    PreviousLog {
+        pod: Text,
+        container: Text,
+    },
 }
 
 impl Command {
@@ -117,6 +123,12 @@ impl Command {
             Self::Convert => format!(
                 "kubectl -n {namespace} get endpoints {name} -o yaml --show-managed-fields | sliceguard convert - | kubectl apply -f -"
             ),
+            Self::Describe(kind, name) => {
+                format!("kubectl -n {namespace} describe {} {}", kind.name().to_lowercase(), shell_word(name))
+            }
+            Self::PreviousLog { pod, container } => {
+                format!("kubectl -n {namespace} logs --previous {} -c {}", shell_word(pod), shell_word(container))
+            }
             Self::Repair => format!("sliceguard repair -n {namespace} {name} --apply"),
         }
     }

@@ -58,8 +58,15 @@ pub const ROLLOUT_HASH: &str = "rollouts-pod-template-hash";
 /// The StatefulSet controller puts this on each pod, with that pod's name.
 pub const POD_NAME: &str = "statefulset.kubernetes.io/pod-name";
 /// Kubernetes and Argo Rollouts put these on pods, so no template has them.
-pub const RUN_TIME_LABELS: [&str; 5] =
-    [POD_NAME, "apps.kubernetes.io/pod-index", "controller-revision-hash", "pod-template-hash", ROLLOUT_HASH];
+pub const RUN_TIME_LABELS: [&str; 7] = [
+    POD_NAME,
+    "apps.kubernetes.io/pod-index",
+    "controller-revision-hash",
+    "pod-template-hash",
+    ROLLOUT_HASH,
+    "topology.kubernetes.io/zone",
+    "topology.kubernetes.io/region",
+];
 
 /// GKE Dataplane V2 runs Cilium as `anetd`.
 pub const CILIUM_DAEMON_SETS: [&str; 2] = ["cilium", "anetd"];

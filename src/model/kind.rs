@@ -147,6 +147,27 @@ impl Kind {
         Self::of(api_version.split_once('/').map_or("", |(group, _)| group), name)
     }
 
+    /// As kubectl takes it: in any case, in the plural, by its short name, or with its API group after a dot.
+    pub fn typed_as(word: &str) -> Option<Self> {
+        const SHORT: [(&str, Kind); 9] = [
+            ("svc", Kind::Service),
+            ("ep", Kind::Endpoints),
+            ("deploy", Kind::Deployment),
+            ("sts", Kind::StatefulSet),
+            ("ds", Kind::DaemonSet),
+            ("ro", Kind::Rollout),
+            ("po", Kind::Pod),
+            ("ing", Kind::Ingress),
+            ("smon", Kind::ServiceMonitor),
+        ];
+        let word = word.to_lowercase();
+        let (name, group) = word.split_once('.').unwrap_or((&word, ""));
+        let is_named = |kind: &Self| {
+            kind.name().eq_ignore_ascii_case(name) || kind.api().plural == name || SHORT.contains(&(name, *kind))
+        };
+        Self::all().filter(|kind| group.is_empty() || kind.api().group == group).find(is_named)
+    }
+
     /// One of [`Self::MEMBERS`], whatever its API group is said to be.
     pub fn member(name: &str) -> Option<Self> {
         Self::MEMBERS.into_iter().find(|kind| kind.name() == name)

@@ -1,5 +1,7 @@
 //! What lies on either side of one Service, as the index finds it.
 
+use super::{PortSet, ServicePort};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{Activity, Gap, Key, Kind, Neighbour, Pod, Purpose, Reference, Service, Template, Text, Unread};
@@ -82,14 +84,36 @@ impl ServiceLinks {
         self.selected.iter().filter_map(|it| Some((it, it.pod()?)))
     }
 
-    /// The workloads and pods that are meant to serve now.
+    /// Those that are meant to serve now.
     pub fn serving(&self) -> impl Iterator<Item = &Candidate> + Clone {
-        self.selected.iter().filter(|it| it.template.is_serving())
+        self.running().filter(|it| it.template.is_serving())
     }
 
-    /// Those that have pods or may have, which is all but the workloads that are scaled to zero.
+    /// The pods, and the workloads that have some or may have. Pods count for more than a template that is not rolled out.
     pub fn running(&self) -> impl Iterator<Item = &Candidate> + Clone {
-        self.selected.iter().filter(|it| it.template.activity != Activity::ScaledToZero)
+        let has_pods = self.pods().next().is_some();
+        self.selected.iter().filter(move |it| {
+            it.template.activity != Activity::ScaledToZero && !(has_pods && it.template.hold.is_some())
+        })
+    }
+
+    /// Says that a selected workload has not been rolled out, if one has not.
+    pub fn hold(&self) -> Option<String> {
+        let mut held = self.templates().filter(|it| it.template.is_serving());
+        held.find_map(|it| {
+            Some(format!("{} {}, so its template has not been rolled out", it.object, it.template.hold?))
+        })
+    }
+
+    /// The ports that a router, a webhook or an APIService sends requests to. With no such referrer, those are all the
+    /// ports of a Service that is exposed outside the cluster.
+    pub fn ports_in_use<'s>(&self, service: &'s Service) -> BTreeSet<&'s ServicePort> {
+        let (mut senders, ports) =
+            (self.references().filter(|it| it.sends_requests()).peekable(), PortSet::of(service));
+        if senders.peek().is_none() {
+            return service.ports.iter().filter(|_| service.exposed.contains(&true)).collect();
+        }
+        senders.map(Referral::reference).collect::<BTreeSet<_>>().into_iter().flat_map(|it| ports.used_by(it)).collect()
     }
 
     pub fn knows_pods(&self) -> bool {

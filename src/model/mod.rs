@@ -38,7 +38,7 @@ pub use group::Group;
 pub use kind::{Api, Kind, Purpose, Reach, kind_names};
 pub use labels::{Anchor, LabelSelector, LabelSet, Labels};
 pub use links::{Candidate, PodsRead, Referral, ServiceLinks};
-pub use neighbour::{Activity, Detail, Neighbour, Pod, Prometheus, Template, stem};
+pub use neighbour::{Activity, Detail, Hold, Neighbour, Pod, Prometheus, Template, Trouble, stem};
 pub use object::{Endpoints, LeaderLock, Link, Manager, Object, Owner, SkipMirror, Slice, Subset};
 pub use reference::{PortSet, Reads, Reference, Selected, Target, WantedPort};
 pub use rule_id::{RuleId, RuleSet};

@@ -109,6 +109,19 @@ pub struct Template {
     /// The TCP ports that a probe connects to, so something listens there.
     pub probed: SmallVec<[u16; 8]>,
     pub activity: Activity,
+    /// What keeps it from being rolled out, so that the pods may be of an older template.
+    pub hold: Option<Hold>,
+}
+
+/// It prints as what follows the workload's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum Hold {
+    #[strum(to_string = "is paused")]
+    Paused,
+    #[strum(to_string = "has the update strategy OnDelete")]
+    OnDelete,
+    #[strum(to_string = "has a partition")]
+    Partition,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,15 +129,18 @@ pub enum Activity {
     /// It is meant to serve now.
     Serving,
     ScaledToZero,
-    /// A Job, one revision of a workload, or a manifest that may be applied elsewhere. It can explain a selector, and
-    /// is never blamed.
+    /// A Job or a hook. It gets requests while it runs, and is not meant to serve them.
+    RunsOnce,
+    /// One revision of a workload, a Job that may have finished, or a manifest that may be applied elsewhere. It can
+    /// explain a selector, and is never blamed.
     NeverBlamed,
 }
 
 impl Template {
     /// Whether the selector takes its pods, or may once their controller has labelled them.
     pub fn may_match(&self, selector: &LabelSet) -> bool {
-        let mut asked = selector.pairs().filter(|(key, _)| !keys::RUN_TIME_LABELS.contains(key)).peekable();
+        let is_known = |key: &str| !keys::RUN_TIME_LABELS.contains(&key) || self.labels.get(key).is_some();
+        let mut asked = selector.pairs().filter(|(key, _)| is_known(key)).peekable();
         asked.peek().is_some() && asked.all(|pair| self.all_labels().any(|own| own == pair))
     }
 
@@ -167,6 +183,31 @@ pub struct Pod {
     /// Its owner is a custom resource, whose operator may relabel it at any time.
     pub operated: bool,
     pub terminating: bool,
+    /// `None` if it is ready.
+    pub trouble: Option<Trouble>,
+}
+
+/// Why a pod is not ready. A container's own message can hold anything, so it is not kept.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Trouble {
+    /// A reason code of the kubelet's or the scheduler's, such as `ImagePullBackOff`.
+    Reason(Text),
+    /// The container of this name keeps exiting, the last time with this reason code.
+    Crashes { container: Text, last: Text },
+    /// It runs, and the probe, such as `readiness`, has not passed.
+    Probe { kind: &'static str, port: Option<u16> },
+}
+
+impl fmt::Display for Trouble {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Reason(code) => f.write_str(&shown(code)),
+            Self::Crashes { last, .. } if last.is_empty() || last == "Error" => f.write_str("CrashLoopBackOff"),
+            Self::Crashes { last, .. } => write!(f, "CrashLoopBackOff after {}", shown(last)),
+            Self::Probe { kind, port: Some(port) } => write!(f, "its {kind} probe on port {port} fails"),
+            Self::Probe { kind, port: None } => write!(f, "its {kind} probe fails"),
+        }
+    }
 }
 
 /// How a Prometheus or a PrometheusAgent treats ServiceMonitors.

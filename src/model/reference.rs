@@ -110,17 +110,20 @@ impl<'a> PortSet<'a> {
 
     /// A Service with no ports, or an ExternalName, leaves the choice to its clients.
     pub fn has(&self, reference: &Reference) -> bool {
+        self.service.ports.is_empty() || self.service.is_external_name() || self.used_by(reference).next().is_some()
+    }
+
+    pub fn used_by(&self, reference: &Reference) -> impl Iterator<Item = &'a ServicePort> {
         let alias = match &reference.port {
-            _ if self.service.ports.is_empty() || self.service.external_name => return true,
-            _ if self.service.ports.len() <= Self::FEW => {
-                return self.service.ports.iter().any(|it| reference.uses(it));
-            }
-            WantedPort::Any => return true,
-            WantedPort::Number(number) => TargetPort::Number(*number),
-            WantedPort::Named(name) => TargetPort::Name(name.clone()),
-            WantedPort::OrTarget(port) => port.clone(),
+            _ if self.service.ports.len() <= Self::FEW => None,
+            WantedPort::Any => None,
+            WantedPort::Number(number) => Some(TargetPort::Number(*number)),
+            WantedPort::Named(name) => Some(TargetPort::Name(name.clone())),
+            WantedPort::OrTarget(port) => Some(port.clone()),
         };
-        self.by_alias.get_or_init(|| self.aliases()).get(&alias).into_iter().flatten().any(|it| reference.uses(it))
+        let all = if alias.is_none() { &*self.service.ports } else { &[] };
+        let aliased = alias.and_then(|alias| self.by_alias.get_or_init(|| self.aliases()).get(&alias));
+        aliased.into_iter().flatten().copied().chain(all).filter(|it| reference.uses(it))
     }
 
     fn aliases(&self) -> BTreeMap<TargetPort, Vec<&'a ServicePort>> {

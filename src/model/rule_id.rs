@@ -47,6 +47,7 @@ pub enum RuleId {
     SelectorTooWide,
     BrokenReference,
     EndpointsStillRead,
+    NoReadyPods,
     MissingMirror,
     StaleMirror,
     StalledController,

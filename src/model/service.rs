@@ -11,7 +11,10 @@ pub struct Service {
     pub meta: Meta,
     pub labels: LabelSet,
     pub selector: LabelSet,
-    pub external_name: bool,
+    /// In seconds since 1970, or 0 for a manifest.
+    pub created: u32,
+    /// The host that it is an alias for, if it is of type ExternalName.
+    pub external_name: Option<Box<Text>>,
     pub headless: bool,
     /// Whether `ipFamilies` has IPv4 and IPv6, in that order. A manifest often has neither.
     pub families: [bool; 2],
@@ -66,26 +69,30 @@ impl Service {
         self.headless && self.ports.is_empty()
     }
 
+    pub fn is_external_name(&self) -> bool {
+        self.external_name.is_some()
+    }
+
     pub fn has_selector(&self) -> bool {
         !self.selector.is_empty()
     }
 
     /// Whether the Endpoints and slice controllers work for it. They skip ExternalName, selector or not.
     pub fn selects_pods(&self) -> bool {
-        self.has_selector() && !self.external_name
+        self.has_selector() && !self.is_external_name()
     }
 
     /// Whether the two take the same pods on the same target ports.
     pub fn selects_as(&self, other: &Self) -> bool {
         let same_target = |(a, b): (&ServicePort, &ServicePort)| (a.port.key(), &a.target) == (b.port.key(), &b.target);
-        (&self.selector, self.external_name, self.ports.len())
-            == (&other.selector, other.external_name, other.ports.len())
+        (&self.selector, self.is_external_name(), self.ports.len())
+            == (&other.selector, other.is_external_name(), other.ports.len())
             && self.ports.iter().zip(&other.ports).all(same_target)
     }
 
     /// Whether it has only the backends that somebody writes for it.
     pub fn needs_written_backends(&self) -> bool {
-        !self.has_selector() && !self.external_name
+        !self.has_selector() && !self.is_external_name()
     }
 
     /// With no `ipFamilies`, it may have either.

@@ -84,6 +84,10 @@ pub enum Fact {
     ContainerPorts,
     /// That nothing else, such as a chart, makes the Service or the pods that seem to be missing.
     NoOtherSource,
+    /// What the Service's pods say of themselves. Only the text rests on it, since the slices decide.
+    PodStatus,
+    /// That the Service is not merely waiting for its first ready pod.
+    PastStartUp,
     /// Which Service and port a referrer needs.
     References,
     /// Who reads the Service's Endpoints.

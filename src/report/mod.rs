@@ -17,7 +17,7 @@ pub use self::gaps::Unchecked;
 pub use self::github::annotations;
 pub use self::sarif::sarif;
 pub use self::source::{coverage, diff, with_excerpt};
-pub use self::tree::{routes, tree};
+pub use self::tree::{explanation, routes};
 use crate::model::Severity;
 
 pub const BOLD: Style = Style::new().bold();

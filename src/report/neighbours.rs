@@ -5,7 +5,7 @@ use std::fmt::Write as _;
 use super::{BAD, DIM};
 use crate::forecast::Forecast;
 use crate::model::Port;
-use crate::model::text::listed;
+use crate::model::text::{listed, shown};
 use crate::model::{Activity, Candidate, Referral, Service, ServiceLinks, WantedPort};
 use crate::traffic::{self, Miss};
 
@@ -28,8 +28,8 @@ pub fn referrers(forecast: &Forecast, links: &ServiceLinks) -> String {
         };
         format!("{} needs it{port}{state}", referral.referrer.seen_from(namespace))
     };
-    let shown = capped(links.references().filter(|it| !it.is_served_elsewhere).map(line));
-    shown.iter().enumerate().fold(String::new(), |mut text, (place, line)| {
+    let kept = capped(links.references().filter(|it| !it.is_served_elsewhere).map(line));
+    kept.iter().enumerate().fold(String::new(), |mut text, (place, line)| {
         let _ = writeln!(text, "{} {line}", if place == 0 { "┌──" } else { "├──" });
         text
     })
@@ -48,16 +48,22 @@ pub fn workloads(service: &Service, links: &ServiceLinks) -> Option<(String, Vec
     };
     let leaf = |Candidate { object, template, .. }: &Candidate| {
         let idle = if template.activity == Activity::ScaledToZero { ", scaled to zero" } else { "" };
-        format!("{object} matches the selector{idle}, and declares {}", ports(template.ports.iter()))
+        let hold = template.hold.map(|hold| format!(", {hold}")).unwrap_or_default();
+        format!("{object} matches the selector{idle}{hold}, and declares {}", ports(template.ports.iter()))
     };
-    Some((format!("Pods: {pods}"), capped(links.templates().map(leaf))))
+    // The others stand under their slices.
+    let unlisted = links.pods().filter(|(_, pod)| pod.health_in(service).is_none());
+    let unlisted = unlisted.filter_map(|(it, pod)| {
+        Some(format!("pod {} has no address: {}", shown(&it.object.meta.name), pod.trouble.as_ref()?))
+    });
+    Some((format!("Pods: {pods}"), capped(links.templates().map(leaf).chain(unlisted))))
 }
 
 /// The first few, and a count of the rest.
 pub fn capped(mut lines: impl Iterator<Item = String>) -> Vec<String> {
-    let mut shown: Vec<_> = lines.by_ref().take(MAX_LINES).collect();
-    shown.extend(Some(lines.count()).filter(|more| *more > 0).map(|more| format!("and {more} more")));
-    shown
+    let mut first: Vec<_> = lines.by_ref().take(MAX_LINES).collect();
+    first.extend(Some(lines.count()).filter(|more| *more > 0).map(|more| format!("and {more} more")));
+    first
 }
 
 pub(super) fn ports<'a>(ports: impl IntoIterator<Item = &'a Port>) -> String {

@@ -1,6 +1,10 @@
 //! A Service drawn as a tree: who feeds it, and where its traffic goes.
 
 use super::neighbours::ports;
+use super::{compiler_style, counted};
+use crate::model::Finding;
+use crate::model::Neighbour;
+use std::collections::HashMap;
 use std::collections::{BTreeSet, HashSet};
 use std::fmt::Write as _;
 use std::net::{IpAddr, SocketAddr};
@@ -53,16 +57,33 @@ pub fn routes<'a>(
     traffic.is_known().then(|| traffic.routes().map(printed).collect())
 }
 
-pub fn tree(forecast: &Forecast, links: &ServiceLinks) -> String {
+/// The findings come first, for somebody who has just been paged.
+pub fn explanation(findings: &[Finding], services: &[(Forecast, ServiceLinks)]) -> String {
+    const MAX_DRAWN: usize = 10;
+    let (shown_findings, drawn) =
+        (&findings[..findings.len().min(MAX_DRAWN)], &services[..services.len().min(MAX_DRAWN)]);
+    let mut parts = Vec::from_iter((!findings.is_empty()).then(|| compiler_style(shown_findings)));
+    parts.extend(drawn.iter().map(|(forecast, links)| tree(forecast, links)));
+    for (more, noun) in
+        [(findings.len() - shown_findings.len(), "more finding"), (services.len() - drawn.len(), "more Service")]
+    {
+        parts.extend((more > 0).then(|| format!("-o json has {}.\n", counted(more, noun))));
+    }
+    parts.join("\n")
+}
+
+fn tree(forecast: &Forecast, links: &ServiceLinks) -> String {
     let (group, traffic) = (&forecast.stored, Traffic::now(forecast));
     let described = forecast.service().map_or_else(|| format!("{BAD}does not exist{BAD:#}"), service);
     let mut text = referrers(forecast, links);
     let _ = writeln!(text, "{BOLD}Service {}/{}{BOLD:#}: {described}", shown(&group.namespace), shown(&group.name));
     let destinations = traffic.routes().flat_map(|route| traffic.destinations(&route));
     let reached: Reached<'_> = destinations.map(|it| (it.slice.meta.name.as_str(), it.backend)).collect();
+    let by_address = links.pods().flat_map(|(it, pod)| pod.ips.iter().map(|ip| (*ip, &*it.object))).collect();
     let pods = forecast.service().and_then(|service| workloads(service, links));
     let endpoints = group.endpoints.iter().map(|found| (endpoints(forecast, found), Vec::new()));
-    let slices = group.slices.iter().map(|found| (slice(forecast, found), backends(&traffic, &reached, found)));
+    let slices =
+        group.slices.iter().map(|found| (slice(forecast, found), backends(&traffic, &reached, &by_address, found)));
     let branches: Vec<_> = pods.into_iter().chain(endpoints).chain(slices).collect();
     for (place, (line, leaves)) in branches.iter().enumerate() {
         let (fork, trunk) = if place + 1 == branches.len() { ("└──", "   ") } else { ("├──", "│  ") };
@@ -93,7 +114,9 @@ fn where_traffic_goes(service: Option<&Service>, traffic: &Traffic<'_>) -> Strin
     };
     match service {
         None => format!("Traffic goes to {BAD}no backend{BAD:#}.\n"),
-        Some(service) if service.external_name => "Traffic goes to its external name.\n".into(),
+        Some(Service { external_name: Some(host), .. }) => {
+            format!("Traffic goes to {}, for which its DNS name is an alias.\n", shown(host))
+        }
         Some(_) if !traffic.is_known() => {
             "Neither kube-proxy nor cluster DNS alone decides its traffic, so that is unknown.\n".into()
         }
@@ -114,7 +137,7 @@ fn is_expected(service: &Service, traffic: &Traffic<'_>, route: &Route<'_>) -> b
 
 fn service(service: &Service) -> String {
     let selector = if service.has_selector() { format!("selects {}", service.selector) } else { "no selector".into() };
-    if service.external_name {
+    if service.is_external_name() {
         return format!("ExternalName, {selector}");
     }
     let families = Family::BOTH.into_iter().filter(|family| service.has_family(*family));
@@ -152,15 +175,28 @@ fn slice(forecast: &Forecast, slice: &Slice) -> String {
     )
 }
 
-fn backends(traffic: &Traffic<'_>, reached: &Reached<'_>, slice: &Slice) -> Vec<String> {
-    let backend = |backend: &Backend| match traffic.ignores(slice.proxy_labels, backend) {
-        _ if !traffic.is_known() => backend.ip.to_string(),
-        _ if !reached.contains(&(slice.meta.name.as_str(), *backend)) => {
-            format!("{} {DIM}gets no traffic: {}{DIM:#}", backend.ip, traffic.why_unreached(slice, backend))
+fn backends(
+    traffic: &Traffic<'_>,
+    reached: &Reached<'_>,
+    pods: &HashMap<IpAddr, &Neighbour>,
+    slice: &Slice,
+) -> Vec<String> {
+    let backend = |backend: &Backend| {
+        let pod = pods.get(&backend.ip).filter(|_| slice.manager == Manager::Controller);
+        let name =
+            pod.map_or_else(|| backend.ip.to_string(), |pod| format!("{} (pod {})", backend.ip, shown(&pod.meta.name)));
+        let trouble = pod.and_then(|it| it.pod()?.trouble.as_ref()).filter(|_| !backend.is_ready());
+        match traffic.ignores(slice.proxy_labels, backend) {
+            _ if !traffic.is_known() => name,
+            _ if !reached.contains(&(slice.meta.name.as_str(), *backend)) => {
+                let why =
+                    trouble.map_or_else(|| traffic.why_unreached(slice, backend).to_string(), ToString::to_string);
+                format!("{name} {DIM}gets no traffic: {why}{DIM:#}")
+            }
+            Some(skip) if traffic.may_use_despite(skip) => format!("{name} may get traffic, although {skip}"),
+            Some(skip) => format!("{name} {GOOD}gets traffic{GOOD:#}, but not all: {skip}"),
+            None => format!("{name} {GOOD}gets traffic{GOOD:#}"),
         }
-        Some(skip) if traffic.may_use_despite(skip) => format!("{} may get traffic, although {skip}", backend.ip),
-        Some(skip) => format!("{} {GOOD}gets traffic{GOOD:#}, but not all: {skip}", backend.ip),
-        None => format!("{} {GOOD}gets traffic{GOOD:#}", backend.ip),
     };
     let reason = traffic.ignores_unread(slice).map_or_else(String::new, |skip| {
         if traffic.may_use_despite(skip) {
@@ -170,5 +206,6 @@ fn backends(traffic: &Traffic<'_>, reached: &Reached<'_>, slice: &Slice) -> Vec<
         }
     });
     let unread = slice.unread.iter().map(|(address, _)| format!("{}{reason}", shown(address)));
-    capped(slice.backends.iter().map(backend).chain(unread))
+    let (ready, others): (Vec<_>, Vec<_>) = slice.backends.iter().partition(|it| it.is_ready());
+    capped(others.into_iter().chain(ready).map(backend).chain(unread))
 }

@@ -164,7 +164,7 @@ impl<'a> Case<'a> {
     /// How to take back a change to the Service's selector.
     pub fn undo_selector(&self) -> Option<Advice> {
         let (old, new) = self.written_service()?;
-        let old = old.filter(|old| old.selector != new.selector && old.external_name == new.external_name)?;
+        let old = old.filter(|old| old.selector != new.selector && old.is_external_name() == new.is_external_name())?;
         let advice = if old.has_selector() {
             "put the selector back"
         } else {

@@ -19,7 +19,7 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
     let controller_writes_them = service.selects_pods() && forecast.environment.controllers.endpoints;
     let has_endpoints = forecast.stored.endpoints.as_ref().is_some_and(|endpoints| !endpoints.is_empty());
     let has_slices = forecast.slices.iter().any(|slice| !slice.is_empty() && !forecast.is_orphan(slice));
-    if service.external_name || controller_writes_them || has_endpoints || !has_slices {
+    if service.is_external_name() || controller_writes_them || has_endpoints || !has_slices {
         return Vec::new();
     }
     let message = format!("{}, so it finds no backend of Service {}", reader.need(), shown(case.name()));

@@ -50,7 +50,7 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
     }
     vec![
         case.violation(RuleId::MirrorIncomplete, Kind::Endpoints, &new.meta.name, message, fix)
-            .rated(Severity::critical_if(!service.external_name && !case.traffic.serves_any())),
+            .rated(Severity::critical_if(!service.is_external_name() && !case.traffic.serves_any())),
     ]
 }
 

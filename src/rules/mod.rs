@@ -25,6 +25,7 @@ mod missing_manager;
 mod missing_mirror;
 mod missing_service;
 mod no_backends;
+mod no_ready_pods;
 mod orphaned_slice;
 mod port_mismatch;
 mod reserved_manager;
@@ -74,6 +75,7 @@ impl RuleId {
             Self::BrokenReference => &broken_reference::RULE,
             Self::SelectorTooWide => &selector_too_wide::RULE,
             Self::EndpointsStillRead => &endpoints_still_read::RULE,
+            Self::NoReadyPods => &no_ready_pods::RULE,
             Self::StaleMirror => &stale_mirror::RULE,
             Self::StalledController => &stalled_controller::RULE,
             Self::MissingMirror => &missing_mirror::RULE,
@@ -97,6 +99,8 @@ pub struct Rule {
     pub evidence: Evidence,
     /// A rule that describes the same thing, so that only one of the two is reported.
     pub repeats: Option<RuleId>,
+    /// It only says that the Service is down, so it gives way to a critical finding of these, which say why.
+    pub yields_to: &'static [RuleId],
     pub summary: &'static str,
     pub page: &'static str,
 }
@@ -141,6 +145,7 @@ impl Rule {
         facts: Facts::of(&[]),
         evidence: Evidence::Absence,
         repeats: None,
+        yields_to: &[],
         summary: "",
         page: "",
     };

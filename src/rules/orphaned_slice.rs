@@ -38,7 +38,7 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
         let has_traffic = case.traffic.clone().without(|other| !std::ptr::eq(other, *slice)).serves_any();
         let (fate, severity) = match case.service() {
             None => (format!("is left behind without Service {service}"), Severity::Info),
-            Some(found) if found.external_name => {
+            Some(found) if found.is_external_name() => {
                 (format!("is left behind under ExternalName Service {service}"), Severity::Warning)
             }
             Some(_) if has_traffic => (

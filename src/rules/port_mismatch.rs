@@ -19,7 +19,7 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(case: &Case<'_>) -> Vec<Violation> {
-    if !case.traffic.is_known() || case.service().is_some_and(|service| service.external_name) {
+    if !case.traffic.is_known() || case.service().is_some_and(super::super::model::service::Service::is_external_name) {
         return Vec::new();
     }
     let (lists, unserved) = (case.backend_lists(), LazyCell::new(|| unserved_ports(case)));

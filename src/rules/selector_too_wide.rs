@@ -1,3 +1,4 @@
+use crate::model::Activity;
 use std::collections::HashSet;
 
 use super::{Case, Judges, Rule, Scope};
@@ -22,28 +23,33 @@ pub const RULE: Rule = Rule {
 fn check(case: &Case<'_>) -> Vec<Violation> {
     let Some(service) = case.selecting_service() else { return Vec::new() };
     // A pod that lacks a named port gets no traffic on it, and a headless Service leaves the choice to its clients.
-    let has_number = service.ports.iter().any(|port| matches!(port.target, Some(TargetPort::Number(_))));
-    if !has_number || !case.traffic.is_proxied() {
+    let numbered = || service.ports.iter().filter(|port| matches!(port.target, Some(TargetPort::Number(_))));
+    if numbered().next().is_none() || !case.traffic.is_proxied() {
         return Vec::new();
     }
+    let candidates = case.links.running().filter(|it| it.template.activity != Activity::NeverBlamed);
     let (meant, others): (Vec<&Candidate>, Vec<_>) =
-        case.links.serving().partition(|it| service.ports.iter().any(|port| it.template.declares(port)));
-    // Declaring ports is optional. Some pods of a workload may be of another revision, or have an injected sidecar.
-    let may_listen = meant.iter().chain(others.iter().filter(|it| it.template.ports.is_empty()));
-    let may_listen: HashSet<_> = may_listen.map(|it| it.object.workload()).collect();
+        candidates.partition(|it| service.ports.iter().any(|port| it.template.listens_on(port)));
+    // Some pods of a workload may be of another revision, or have an injected sidecar.
+    let may_listen: HashSet<_> = meant.iter().map(|it| it.object.workload()).collect();
     let is_stray = |it: &&Candidate| !may_listen.contains(&it.object.workload());
-    let (Some(first), Some(stray)) = (meant.first(), others.iter().copied().find(is_stray)) else { return Vec::new() };
-    let message = format!(
-        "Service {} also sends requests to {}, which declares port {} but not {}",
-        shown(case.name()),
-        stray.object,
-        listed(stray.template.ports.iter().filter_map(|port| port.number)),
-        listed(service.ports.iter().filter_map(|port| port.target.as_ref()))
+    let declares_number =
+        |it: &&&Candidate| it.template.is_serving() && numbered().any(|port| it.template.declares(port));
+    // A CronJob has no pod for most of the time.
+    let runs_now = |it: &Candidate| it.template.is_serving() || it.pod().is_some();
+    let stray = others.iter().copied().filter(is_stray).min_by_key(|it| !runs_now(it));
+    let (Some(first), Some(stray)) = (meant.iter().find(declares_number), stray) else { return Vec::new() };
+    let declared = Some(listed(stray.template.ports.iter().filter_map(|port| port.number))).filter(|it| !it.is_empty());
+    let targets = listed(numbered().filter_map(|port| port.target.as_ref()));
+    let fault = declared.map_or_else(
+        || format!("does not declare port {targets}"),
+        |ports| format!("declares port {ports} but not {targets}"),
     );
-    // A workload that declares no ports may be serving too.
-    let kept = || meant.iter().copied().chain(others.iter().copied().filter(|other| !is_stray(other)));
+    let when = if runs_now(stray) { "" } else { " while it runs" };
+    let message =
+        format!("Service {} also sends requests to {}{when}, which {fault}", shown(case.name()), stray.object);
     let is_common = |(key, value): &(&str, &str)| {
-        outlasts_a_rollout(key) && kept().all(|it| it.template.labels.get(key) == Some(value))
+        outlasts_a_rollout(key) && meant.iter().all(|it| it.template.labels.get(key) == Some(value))
     };
     let telling: LabelSet =
         first.template.labels.missing_from(&stray.template.labels).filter(is_common).take(1).collect();
@@ -58,7 +64,12 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
     let fix = Fix::from(advice).or_undo(case.undo_selector().filter(|_| case.before.stored.selects_pods()));
     let violation = case.violation(RuleId::SelectorTooWide, Kind::Service, case.name(), message, fix);
     let breaks = case.links_before.serving().next().is_some();
-    vec![violation.breaking_if(breaks).between([case.service_key(), stray.object.key()])]
+    vec![
+        violation
+            .rated(Severity::critical_if(runs_now(stray)))
+            .breaking_if(breaks)
+            .between([case.service_key(), stray.object.key()]),
+    ]
 }
 
 fn outlasts_a_rollout(label: &str) -> bool {
@@ -83,31 +94,39 @@ mod tests {
         };
         let versioned =
             server.clone().labelled("app.kubernetes.io/version", "1").labelled("apps.kubernetes.io/pod-index", "0");
+        let job = deployment("backup", "app: web", "").with("{apiVersion: batch/v1, kind: Job}");
         let named = selector_service().with("spec: {ports: [{port: 80, targetPort: http}]}");
         table(
             RuleId::SelectorTooWide,
             &[
                 (Critical, "add part=server", beside(cache.clone())),
+                (Critical, "Pod debug, which does not declare port 80", beside(pod("debug", "app: web", ""))),
+                (
+                    Critical,
+                    "Job backup",
+                    beside(cache.clone().with("metadata: {ownerReferences: [{kind: Job, name: backup}]}")),
+                ),
+                (Warning, "Job backup while it runs", files(&[selector_service(), server.clone(), job.clone()])),
                 (Critical, "add part=server", on(&[versioned, cache.clone()], create(&selector_service()))),
                 (
                     Critical,
                     "a label of its own",
-                    on(&[server.clone(), pod("web-1", "app: web", ""), cache.clone()], create(&selector_service())),
+                    on(
+                        &[server.clone(), pod("web-1", "app: web", "{containerPort: 80}"), cache.clone()],
+                        create(&selector_service()),
+                    ),
                 ),
             ],
             &[
-                ("it declares no ports", beside(pod("cache-0", "app: web", ""))),
                 (
-                    "nor does its template, and a sidecar is injected",
-                    state(&[
-                        selector_service(),
-                        server.clone(),
-                        deployment("canary", "app: web", ""),
-                        pod_of("canary", "app: web", "{containerPort: 15090}"),
-                    ]),
+                    "it probes the port",
+                    beside(cache.clone().with("spec: {containers: [{readinessProbe: {tcpSocket: {port: 80}}}]}")),
+                ),
+                (
+                    "a Job that has no pod any more",
+                    state(&[selector_service(), server.clone(), job.clone().with("metadata: {uid: a}")]),
                 ),
                 ("it has finished", beside(cache.clone().with("status: {phase: Succeeded}"))),
-                ("a Job", beside(cache.clone().with("metadata: {ownerReferences: [{kind: Job, name: backup}]}"))),
                 ("a rolling update", on(&[revision(&server, "a"), revision(&cache, "b")], create(&selector_service()))),
                 ("a named port leaves it out", on(&[server.clone(), cache.clone()], create(&named))),
                 ("neither has the port", on(std::slice::from_ref(&cache), create(&selector_service()))),

@@ -102,9 +102,9 @@ impl Row {
                 review(&index, write, Origin::Review { mode: Mode::Enforce, dry_run: false, may_wait: true }).findings
             }
             Occasion::Watched(write) => {
-                let (key, known) =
-                    (write.object().key(NAMESPACE), Break { at: jiff::Timestamp::now(), former_selector: None });
+                let key = write.object().key(NAMESPACE);
                 for finding in review(&index, write, Origin::Watch).findings.iter().filter(|it| it.breaks) {
+                    let known = Break { at: jiff::Timestamp::now(), severity: finding.severity, former_selector: None };
                     breaks.extend(finding.links().map(|link| (link, known.clone())));
                 }
                 index.remove(Source::Objects(key.kind), NAMESPACE, &key.name);

@@ -4,7 +4,7 @@ use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{listed, shown};
 use crate::model::{
     Action, Candidate, Fact, Facts, Field, Kind, Protocol, RuleId, Service, ServicePort, Severity, TargetPort,
-    Template, Violation,
+    Violation,
 };
 
 pub const RULE: Rule = Rule {
@@ -48,7 +48,7 @@ fn check(case: &Case<'_>, is_suspect: impl Fn(&Service, &ServicePort) -> bool) -
     let is_undeclared = |port: &&ServicePort| {
         matches!(port.target, Some(TargetPort::Number(_)))
             && case.links.serving().all(|it| !it.template.ports.is_empty())
-            && case.links.running().all(|it| !listens_on(&it.template, port))
+            && case.links.running().all(|it| !it.template.listens_on(port))
             && is_suspect(service, port)
     };
     let undeclared: Vec<_> = service.ports.iter().filter(is_undeclared).collect();
@@ -66,15 +66,11 @@ fn check(case: &Case<'_>, is_suspect: impl Fn(&Service, &ServicePort) -> bool) -
         first.object,
         listed(declared.collect::<BTreeSet<_>>())
     );
+    let message = case.links.hold().map_or(message.clone(), |hold| format!("{message}; {hold}"));
     let fix = "set targetPort to the port that the container listens on, or declare that port in the container";
     let sides = case.links.templates().map(|it| it.object.key()).chain([case.service_key()]);
     let violation = case.violation(RuleId::UndeclaredTargetPort, Kind::Service, case.name(), message, fix);
     Some(violation.on_ports(undeclared.iter().map(|it| &it.port)).between(sides))
-}
-
-fn listens_on(template: &Template, port: &ServicePort) -> bool {
-    let is_probed = |number: u16| port.port.protocol == Protocol::Tcp && template.probed.contains(&number);
-    template.declares(port) || template.resolve(port, None).is_some_and(is_probed)
 }
 
 /// The Service reaches no port of the workload, which declares one that no Service reaches. That one is probed, or else
@@ -85,7 +81,7 @@ fn listens_elsewhere(case: &Case<'_>, service: &Service, port: &ServicePort, is_
         let is_unreached = |number: u16| others().all(|other| template.resolve(other, None) != Some(number));
         let counts =
             |number: &u16| if is_probed { template.probed.contains(number) } else { template.probed.is_empty() };
-        !service.ports.iter().any(|port| listens_on(template, port))
+        !service.ports.iter().any(|port| template.listens_on(port))
             && template.ports.iter().filter_map(|own| own.number).filter(counts).any(is_unreached)
     };
     // Only a TCP port can be probed.

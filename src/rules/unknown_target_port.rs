@@ -1,3 +1,4 @@
+use crate::model::Candidate;
 use std::collections::BTreeSet;
 
 use super::{Case, Judges, Rule, Scope};
@@ -11,13 +12,14 @@ pub const RULE: Rule = Rule {
     scope: Scope::Workloads,
     field: Field::Ports,
     facts: Facts::of(&[Fact::Selection, Fact::ContainerPorts, Fact::PortName, Fact::TargetPort]),
+    yields_to: &[RuleId::SelectorWithoutPods],
     summary: "A named targetPort is declared by none of the selected pods.",
     page: include_str!("../../docs/rules/unknown-target-port.md"),
     ..Rule::USUAL
 };
 
 fn change(case: &Case<'_>) -> Vec<Violation> {
-    if case.links.serving().next().is_none() { Vec::new() } else { check(case, |_| true) }
+    if case.links.serving().next().is_none() { Vec::new() } else { check(case, false, |_| true) }
 }
 
 /// The slices show whether a pod has the port, and so also one that no template has, such as an injected sidecar's.
@@ -25,19 +27,22 @@ fn state(case: &Case<'_>) -> Vec<Violation> {
     if case.links.serving().next().is_none() && (case.links.knows_pods() || case.slices_of_pods().next().is_none()) {
         return Vec::new();
     }
-    check(case, |port| case.slices_of_pods().all(|slice| port.port.partner_in(&slice.ports).is_none()))
+    check(case, case.slices_of_pods().next().is_some(), |port| {
+        case.slices_of_pods().all(|slice| port.port.partner_in(&slice.ports).is_none())
+    })
 }
 
-fn check(case: &Case<'_>, may_lack: impl Fn(&ServicePort) -> bool) -> Vec<Violation> {
+/// With `has_pods`, a template that is not being rolled out does not count, even if the pods have not been read.
+fn check(case: &Case<'_>, has_pods: bool, may_lack: impl Fn(&ServicePort) -> bool) -> Vec<Violation> {
     let Some(service) = case.selecting_service().filter(|_| case.traffic.is_known()) else { return Vec::new() };
     // The clients of a headless Service choose the port themselves, but an Ingress takes it from the slices.
-    let is_used = |port: &ServicePort| {
-        !service.headless || case.links.references().any(|it| it.sends_requests() && it.reference().uses(port))
-    };
+    let in_use = case.links.ports_in_use(service);
+    let is_used = |port: &ServicePort| !service.headless || in_use.contains(port);
+    let counts = |it: &&Candidate| !has_pods || it.template.hold.is_none();
     let version = case.after.environment.version;
     let is_unknown = |port: &&ServicePort| {
         let Some(TargetPort::Name(name)) = &port.target else { return false };
-        let mut declared = case.links.running().flat_map(|it| it.template.searched_ports(version));
+        let mut declared = case.links.running().filter(counts).flat_map(|it| it.template.searched_ports(version));
         declared.all(|own| own.key() != (name, port.port.protocol)) && is_used(port) && may_lack(port)
     };
     let unknown: Vec<_> = service.ports.iter().filter(is_unknown).collect();
@@ -46,14 +51,19 @@ fn check(case: &Case<'_>, may_lack: impl Fn(&ServicePort) -> bool) -> Vec<Violat
     }
     let targets =
         listed(unknown.iter().filter_map(|port| Some(format!("{}/{}", port.target.as_ref()?, port.port.protocol))));
-    let declared = case.links.serving().flat_map(|it| it.template.searched_ports(version));
+    let declared = case.links.serving().filter(counts).flat_map(|it| it.template.searched_ports(version));
     let declared: BTreeSet<_> = declared.filter(|port| !port.name.is_empty()).map(ToString::to_string).collect();
     let declared = if declared.is_empty() { "no named port".into() } else { listed(declared) };
     let owner = case.links.serving().next().map_or_else(|| "its workload".into(), |it| it.object.to_string());
-    let message =
-        format!("Service {} has no backend for targetPort {targets}: {owner} declares {declared}", shown(case.name()));
+    let is_in_template =
+        |port: &&ServicePort| case.links.templates().any(|it| it.template.resolve(port, version).is_some());
+    let hold = case.links.hold().filter(|_| unknown.iter().any(is_in_template));
+    let reason = hold.clone().unwrap_or_else(|| format!("{owner} declares {declared}"));
+    let message = format!("Service {} has no backend for targetPort {targets}: {reason}", shown(case.name()));
     let is_in_sidecar = |port: &&ServicePort| case.links.running().any(|it| it.template.resolve(port, None).is_some());
-    let fix = if unknown.iter().all(is_in_sidecar) {
+    let fix = if hold.is_some() {
+        "finish the rollout, or go back to the port name that the running pods have"
+    } else if unknown.iter().all(is_in_sidecar) {
         "use the port's number, as names in sidecars are found only from Kubernetes 1.33"
     } else {
         "give the container's port and the Service's targetPort the same name"
@@ -61,7 +71,10 @@ fn check(case: &Case<'_>, may_lack: impl Fn(&ServicePort) -> bool) -> Vec<Violat
     let sides = case.links.templates().map(|it| it.object.key()).chain([case.service_key()]);
     let violation = case.violation(RuleId::UnknownTargetPort, Kind::Service, case.name(), message, fix);
     let mut former = unknown.iter().filter_map(|port| case.former_port(port));
-    let worked = former.any(|port| case.links_before.serving().any(|it| it.template.resolve(port, version).is_some()));
+    let worked = former
+        .any(|port| case.links_before.serving().filter(counts).any(|it| it.template.resolve(port, version).is_some()));
+    let hurts = worked || unknown.len() == service.ports.len() || unknown.iter().any(|it| in_use.contains(it));
+    let violation = if hurts { violation } else { violation.weak(Some(Severity::Warning)) };
     vec![violation.breaking_if(worked).on_ports(unknown.iter().map(|it| &it.port)).between(sides)]
 }
 
@@ -91,6 +104,7 @@ mod tests {
         let running = pod_of("web", "app: web", "{name: http, containerPort: 8080}");
         let two_ports = to("{name: a, port: 80, targetPort: http}, {name: b, port: 81, targetPort: www}");
         let idle = deployment("old", "app: web", "{name: http, containerPort: 8080}").with("spec: {replicas: 0}");
+        let paused = renamed.clone().with("spec: {paused: true}");
         let headless = by_name.clone().with(HEADLESS);
         table(
             RuleId::UnknownTargetPort,
@@ -125,15 +139,22 @@ mod tests {
                     state(&[two_ports.clone(), workload.clone(), ingress("web", "number: 81")]),
                 ),
                 (
-                    Critical,
+                    Warning,
                     "declares http/TCP; give",
-                    state(&[two_ports, workload.clone(), ingress("web", "number: 80")]),
+                    state(&[two_ports.clone(), workload.clone(), ingress("web", "number: 80")]),
                 ),
+                (Critical, "www", state(&[two_ports.with("spec: {type: NodePort}"), workload.clone()])),
+                (
+                    Critical,
+                    "Deployment web is paused",
+                    state(&[www.clone(), paused.clone(), pod_of("web", "app: web", "")]),
+                ),
+                (Critical, "is paused", state(&[www.clone(), paused, controller_slice(&[A])]).with_pods_unread()),
                 (Critical, "www", on(&[by_name.clone(), workload.clone(), idle], update(&workload, &renamed))),
                 (Critical, "www", state(&[headless.clone(), renamed.clone(), ingress("web", "number: 80")])),
                 (Critical, "www", on(&init("null"), create(&www))),
                 (
-                    Critical,
+                    Warning,
                     "www",
                     files(&[
                         deployment("web", "app: web", ""),

@@ -35,7 +35,7 @@ fn check(case: &Case<'_>, slices: &[Arc<Slice>]) -> Vec<Violation> {
     };
     let finds_backend = |reads: ApiServerReads| reads.finds_backend(case.after.stored.endpoints.as_deref(), slices);
     let reads = ApiServerReads::of(version);
-    if service.external_name || finds_backend(reads) || !finds_backend(reads.other()) {
+    if service.is_external_name() || finds_backend(reads) || !finds_backend(reads.other()) {
         return Vec::new();
     }
     let fix = match reads {

@@ -9,6 +9,7 @@ mod readers;
 mod route;
 mod skip;
 
+use crate::model::Port;
 use crate::model::Proxy;
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr};
@@ -120,6 +121,11 @@ impl<'a> Traffic<'a> {
     /// Whether a request on this route reaches a backend, from some node at least.
     pub fn serves(&self, route: &Route<'_>) -> bool {
         self.summaries.iter().any(|summary| self.slice_serves(summary, route))
+    }
+
+    /// Whether any slice lists a ready backend for this port, whatever the proxy makes of it.
+    pub fn lists_ready_for(&self, port: &Port) -> bool {
+        self.summaries.iter().any(|it| it.has_ready && self.partner(port, it.slice).is_some())
     }
 
     pub fn serves_any(&self) -> bool {

@@ -55,7 +55,7 @@ impl fmt::Display for Route<'_> {
 
 pub fn routes(service: &Service) -> impl Iterator<Item = Route<'_>> {
     let exists = move |&(via, family): &(Via, Family)| match via {
-        _ if service.external_name => false,
+        _ if service.is_external_name() => false,
         // CoreDNS does not look at `ipFamilies`.
         Via::Dns => service.headless,
         _ if service.headless || !service.has_family(family) => false,

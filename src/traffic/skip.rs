@@ -43,7 +43,7 @@ impl fmt::Display for Skip {
 impl Traffic<'_> {
     /// Whether requests pass through the cluster's proxy. A Service that is not known is taken to have a cluster IP.
     pub fn is_proxied(&self) -> bool {
-        self.known && self.service.is_none_or(|service| !service.headless && !service.external_name)
+        self.known && self.service.is_none_or(|service| !service.headless && !service.is_external_name())
     }
 
     /// Why kube-proxy skips this backend on some entry point, however healthy it is and whatever its ports are.
@@ -80,7 +80,7 @@ impl Traffic<'_> {
         let Some(service) = self.service else { return Skip::NoService };
         let is_carried = self.routes().any(|route| self.carries(slice, &route));
         match (self.ignores(slice.proxy_labels, backend).filter(|skip| !self.may_use_despite(*skip)), backend.health) {
-            _ if service.external_name => Skip::ExternalName,
+            _ if service.is_external_name() => Skip::ExternalName,
             (Some(skip @ (Skip::Label(_) | Skip::Family(_))), _) => skip,
             _ if !is_carried => Skip::NoPort,
             (Some(skip), Health::Ready | Health::Draining) => skip,

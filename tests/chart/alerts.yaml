@@ -21,6 +21,22 @@ tests:
               description: Service shop/db breaks the rule no-backends. For the cause and the fix, run `sliceguard explain service/db -n shop`.
       - {eval_time: 5m, alertname: SliceguardServiceBroken}
 
+  - name: a Service with no ready pod pages nobody, and has a slower alert
+    interval: 1m
+    input_series:
+      - series: sliceguard_broken_services{job="sliceguard", namespace="shop", service="web", rule="no-ready-pods"}
+        values: 1x20
+    alert_rule_test:
+      - {eval_time: 14m, alertname: SliceguardServiceHasNoReadyPods}
+      - {eval_time: 15m, alertname: SliceguardServiceBroken}
+      - eval_time: 15m
+        alertname: SliceguardServiceHasNoReadyPods
+        exp_alerts:
+          - exp_labels: {namespace: shop, service: web, severity: warning}
+            exp_annotations:
+              summary: A Service that is in use has no ready pod.
+              description: For the pods and their reasons, run `sliceguard explain service/web -n shop`.
+
   - name: without honorLabels the alert is the same
     interval: 1m
     input_series:

@@ -120,8 +120,10 @@
   given: [deployment, selector-service, ingress]
   step: {deployment: {spec: {replicas: 0}}}
 - mistake: Ship pods that crash or never become ready
-  given: [deployment, selector-service, ingress]
+  given: [deployment, pod, selector-service, ingress]
   step: {pod: {status: {conditions: [{type: Ready, status: "False"}]}}}
+  rule: no-ready-pods
+  afterwards: true
 - mistake: Block the traffic with a NetworkPolicy
   given: [deployment, pod, selector-service]
   step: network-policy

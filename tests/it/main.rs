@@ -24,6 +24,7 @@ mod migrate;
 mod migrate_faults;
 mod mistakes;
 mod neighbours;
+mod on_call;
 mod other_proxy;
 mod promises;
 mod readers;

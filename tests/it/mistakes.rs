@@ -36,7 +36,8 @@ fn play(step: &Value, state: &mut State, client: &Client, namespace: &str) -> Re
     let change = if state.contains_key(&key) { patch } else { object.clone() };
     json_patch::merge(state.entry(key).or_default(), &change);
     if is_stored {
-        client.call("PATCH", &objects::path(namespace, &object), &change)
+        let subresource = if change["status"].is_object() { "/status" } else { "" };
+        client.call("PATCH", &(objects::path(namespace, &object) + subresource), &change)
     } else {
         client.create(namespace, &object)
     }

@@ -90,7 +90,7 @@ fn referrers_of_any_namespace_are_watched_even_if_their_kind_comes_later() {
 
     plane.admin.delete("shop", &read_by_api_server).ok();
     let explained = plane.shell("admin", "sliceguard explain -n shop service/web").ok().stdout;
-    assert!(explained.starts_with("┌── TCPRoute edge/front needs it, on port 80\n"), "{explained}");
+    assert!(explained.contains("\n┌── TCPRoute edge/front needs it, on port 80\n"), "{explained}");
     assert!(explained.contains("[unreachable-api-backend]"), "{explained}");
     wait_for("its Event", || events(&plane, "shop").iter().any(|event| event["reason"] == "UnreachableApiBackend"));
 

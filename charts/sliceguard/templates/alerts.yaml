@@ -97,7 +97,7 @@ spec:
         - alert: SliceguardServiceBroken
           expr: >-
             max by (namespace, service, rule) (label_replace(label_replace(
-            sliceguard_broken_services{ {{- $job -}} },
+            sliceguard_broken_services{ {{- $job }}, rule!="no-ready-pods"},
             "namespace", "$1", "exported_namespace", "(.+)"),
             "service", "$1", "exported_service", "(.+)")) > 0
           for: 2m
@@ -108,6 +108,19 @@ spec:
               {{ $isOther }}More Services break the rule {{ $rule }} than the gauge can name. For the Services and the fixes, run
               `sliceguard audit -A`.{{ "{{ else }}" }}Service {{ $namespace }}/{{ $service }} breaks the rule {{ $rule }}. For the cause and the fix, run
               `sliceguard explain service/{{ $service }} -n {{ $namespace }}`.{{ "{{ end }}" }}
+        {{- /* Pods crash for many reasons that other alerts page for. */}}
+        - alert: SliceguardServiceHasNoReadyPods
+          expr: >-
+            max by (namespace, service) (label_replace(label_replace(
+            sliceguard_broken_services{ {{- $job }}, rule="no-ready-pods"},
+            "namespace", "$1", "exported_namespace", "(.+)"),
+            "service", "$1", "exported_service", "(.+)")) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: A Service that is in use has no ready pod.
+            description: >-
+              For the pods and their reasons, run `sliceguard {{ $isOther }}audit -A{{ "{{ else }}" }}explain service/{{ $service }} -n {{ $namespace }}{{ "{{ end }}" }}`.
         - alert: SliceguardServiceAtRisk
           expr: >-
             max by (namespace, rule) (label_replace(

@@ -4,9 +4,11 @@
 //! fields and enum values are skipped, and `null` stands for an empty list or map, as it does in Go.
 
 mod fields;
+mod hosts;
 mod monitors;
 mod neighbours;
 mod parts;
+mod pods;
 mod records;
 mod referrers;
 mod salvage;
@@ -19,6 +21,7 @@ use smallvec::SmallVec;
 
 pub use self::fields::parse_ip;
 use self::fields::{Address, Ip, or_default};
+pub use self::hosts::for_host;
 use super::{LabelSet, Labels, Protocol, TargetPort, Text};
 
 #[derive(Debug, Default, Deserialize)]
@@ -50,6 +53,7 @@ pub struct Metadata {
     pub resource_version: Text,
     uid: Option<Text>,
     generation: Option<i64>,
+    creation_timestamp: Option<Text>,
     deletion_timestamp: Option<IgnoredAny>,
     #[serde(deserialize_with = "or_default")]
     pub finalizers: Vec<Text>,
@@ -118,6 +122,7 @@ struct OwnedFields {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "a Service's spec")]
 struct ServiceSpec {
+    external_name: Option<Text>,
     #[serde(deserialize_with = "or_default")]
     selector: Labels,
     r#type: Option<Text>,

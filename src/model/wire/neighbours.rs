@@ -1,6 +1,7 @@
 //! Reading any kind that is not a member of a group.
 
 use super::parts::{Object, Parts};
+use super::pods;
 use serde::{Deserialize, Deserializer};
 use std::sync::Arc;
 
@@ -37,7 +38,7 @@ impl Neighbour {
             }};
         }
         let (metadata, mut parts) = match (kind, kind.purpose()) {
-            (Kind::Pod, _) => with!(workloads::Pod, |pod, _| workloads::pod(pod)),
+            (Kind::Pod, _) => with!(pods::Pod, |pod, _| pods::pod(pod)),
             (Kind::KubeDns, _) => with!(Object<_>, |workload, _| workloads::kube_dns(workload)),
             (Kind::DaemonSet, _) => with!(workloads::DaemonSet, workloads::daemon_set),
             (Kind::Ingress, _) => with!(Object<_>, referrers::ingress),

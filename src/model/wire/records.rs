@@ -87,11 +87,14 @@ fn service(metadata: &Metadata, spec: &ServiceSpec) -> Service {
         port: port(wire),
         target: wire.target.clone().or(wire.number.map(TargetPort::Number)),
     };
+    let created = metadata.creation_timestamp.as_ref().and_then(|time| time.parse::<jiff::Timestamp>().ok());
     Service {
         meta: meta(metadata),
         labels: metadata.label_set(),
         selector: LabelSet::from(&spec.selector),
-        external_name: spec.r#type.as_deref() == Some("ExternalName"),
+        created: created.and_then(|time| time.as_second().try_into().ok()).unwrap_or_default(),
+        external_name: (spec.r#type.as_deref() == Some("ExternalName"))
+            .then(|| spec.external_name.clone().unwrap_or_default().into()),
         headless: spec.cluster_ip.iter().chain(&spec.cluster_ips).any(|ip| ip == "None"),
         families: Family::BOTH.map(|family| spec.ip_families.iter().any(|name| name.parse() == Ok(family))),
         exposed: Family::BOTH.map(is_exposed),

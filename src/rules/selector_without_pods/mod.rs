@@ -4,8 +4,8 @@ use self::near_miss::{lacks_only_keys, nearest};
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::shown;
 use crate::model::{
-    Action, Activity, Candidate, Fact, Facts, Field, Fix, Key, Kind, LabelSet, Manager, PodsRead, Reads, Remedy,
-    RuleId, Service, Severity, Violation, keys,
+    Action, Activity, Candidate, Fact, Facts, Field, Fix, Key, Kind, LabelSet, Manager, PodsRead, Remedy, RuleId,
+    Service, Severity, Violation, keys,
 };
 use crate::traffic::Traffic;
 
@@ -32,7 +32,7 @@ fn change(case: &Case<'_>) -> Vec<Violation> {
     let near_miss = || {
         let is_sure = |it: &&Candidate| !case.sees_everything() || near_miss::are_namesakes(service, it);
         let is_news = !service.owned && !selects_at_run_time(service);
-        let near = nearest(service, case.links).filter(|it| is_news && is_sure(it))?;
+        let near = nearest(service, case).filter(|it| is_news && is_sure(it))?;
         let is_explained = case.links.nearby.iter().any(|it| lacks_only_keys(service, it));
         (!is_explained).then(|| violation(case, near_miss::describe(service, Some(near)), Some(near.object.key())))
     };
@@ -49,7 +49,9 @@ fn selects_at_run_time(service: &Service) -> bool {
 }
 
 fn former_workloads<'a>(case: &Case<'a>) -> impl Iterator<Item = &'a Candidate> + Clone {
-    case.links_before.templates().filter(|it| it.template.activity != Activity::NeverBlamed)
+    case.links_before
+        .templates()
+        .filter(|it| matches!(it.template.activity, Activity::Serving | Activity::ScaledToZero))
 }
 
 /// The selector has changed, and no ready pod or no template has the new labels.
@@ -123,7 +125,10 @@ fn abandoned(case: &Case<'_>, service: &Service) -> Option<Violation> {
             format!("{workload} is deleted, so no pod matches the selector of Service {name} ({})", service.selector)
         }
     };
-    Some(violation(case, message, Some(workload.key())))
+    // A Service that is left over when its workload is deleted hurts nobody, unless it is in use.
+    let is_left_over = successor.is_none() && case.sees_everything() && case.links.ports_in_use(service).is_empty();
+    let violation = violation(case, message, Some(workload.key()));
+    Some(if is_left_over { violation.rated(Severity::Warning) } else { violation })
 }
 
 /// The Service has no pod, and nothing that is running matches. Unless no template matches and none is likely to, that
@@ -132,30 +137,40 @@ fn state(case: &Case<'_>) -> Vec<Violation> {
     let links = case.links;
     let has_pods =
         if links.knows_pods() { links.pods().next().is_some() } else { case.slices_of_pods().next().is_some() };
-    let Some(service) = case.selecting_service().filter(|_| !has_pods && links.selected.iter().all(serves_nothing))
+    let makes_no_pod = |it: &Candidate| serves_nothing(it) || it.template.hold.is_some();
+    let Some(service) = case.selecting_service().filter(|_| !has_pods && links.selected.iter().all(makes_no_pod))
     else {
         return Vec::new();
     };
-    if let Some(idle) = links.selected.first() {
-        let (name, selector, workload) = (shown(case.name()), &service.selector, &idle.object);
-        let message =
-            format!("no pod matches the selector of Service {name} ({selector}), as {workload} is not running");
-        return vec![violation(case, message, Some(workload.key())).weak(None)];
-    }
-    let near = nearest(service, links).or_else(|| near_miss::never_labelled(service, links));
-    let violation = violation(case, near_miss::describe(service, near), near.map(|it| it.object.key()));
-    let violation = violation.also_resting_on(Fact::OtherPods);
+    let no_match = format!("no pod matches the selector of Service {} ({})", shown(case.name()), service.selector);
+    let near = nearest(service, case).or_else(|| near_miss::never_labelled(service, links));
+    let violation = match (links.hold(), links.selected.first()) {
+        (Some(hold), _) => {
+            let violation = violation(case, format!("{no_match}: {hold}"), links.templates().map(|it| it.object.key()));
+            Violation {
+                fix: "finish the rollout, or go back to the selector that the running pods have".into(),
+                ..violation
+            }
+        }
+        (None, Some(Candidate { object, .. })) => {
+            return vec![
+                violation(case, format!("{no_match}, as {object} is not running"), Some(object.key())).weak(None),
+            ];
+        }
+        (None, None) => violation(case, near_miss::describe(service, near), near.map(|it| it.object.key()))
+            .also_resting_on(Fact::OtherPods),
+    };
+    let violation = if near.is_none() { violation.also_resting_on(Fact::PastStartUp) } else { violation };
     // Another writer may feed a Service whose selector is only a placeholder.
     let is_fed = case.after.hand_written().next().is_some();
     let may_be_meant =
         is_fed || service.owned || selects_at_run_time(service) || near_miss::may_be_labelled_later(service, links);
-    let is_suspect = has_had_backends(case) || near.is_some();
-    let is_needed = links.references().any(|it| it.sends_requests() || it.reference().reads == Reads::Dns);
-    vec![match (is_suspect, is_needed) {
-        (false, _) if links.pods_read == PodsRead::NoneExist => violation.weak(None),
+    vec![match has_had_backends(case) {
         _ if may_be_meant => violation.weak(None),
-        (false, false) => violation.weak(Some(Severity::Info)),
-        _ => violation,
+        _ if near.is_some() || !links.ports_in_use(service).is_empty() => violation,
+        true => violation.weak(Some(Severity::Warning)),
+        false if links.pods_read == PodsRead::NoneExist => violation.weak(None),
+        false => violation.weak(Some(Severity::Info)),
     }]
 }
 

@@ -2,6 +2,7 @@
 
 use crate::model::text::shown;
 use crate::model::{Candidate, LabelSet, Service, ServiceLinks, stem};
+use crate::rules::Case;
 
 /// Every workload of a release has these, so to share them says nothing.
 const RELEASE_LABELS: [&str; 7] = [
@@ -15,7 +16,9 @@ const RELEASE_LABELS: [&str; 7] = [
 ];
 
 /// A running workload that has the Service's name, or that declares its target port and has no Service.
-pub fn nearest<'a>(service: &Service, links: &'a ServiceLinks) -> Option<&'a Candidate> {
+pub fn nearest<'a>(service: &Service, case: &Case<'a>) -> Option<&'a Candidate> {
+    // The platform's own pods are in nobody's files.
+    let links = Some(case.links).filter(|_| case.sees_everything() || case.after.stored.namespace != "kube-system")?;
     let is_near = |it: &&Candidate| {
         it.template.is_serving()
             && !lacks_only_keys(service, it)

@@ -65,9 +65,9 @@ fn at_a_write_to_a_workload() {
                 on(&[selector_service(), governed.clone()], update(&governed, &relabelled.clone().with(GOVERNED))),
             ),
             (Critical, "after the rollout", on(&with(&[idle, job, test]), relabel())),
-            (Critical, "Deployment web is deleted", on(&with(&[]), delete(&workload))),
-            (Critical, "a recent change", watched(&[selector_service(), workload.clone()], delete(&workload))),
-            (Critical, "a recent change", watched(&one_pod, delete(&set))),
+            (Warning, "Deployment web is deleted", on(&with(&[]), delete(&workload))),
+            (Warning, "a recent change", watched(&[selector_service(), workload.clone()], delete(&workload))),
+            (Warning, "a recent change", watched(&one_pod, delete(&set))),
             (Critical, "after the rollout", on(&release, released())),
             (Critical, "has app=www", watched(&release, released())),
             (Critical, "app=web", on(&with(&[]), relabel()).with_pods_unread()),
@@ -94,11 +94,17 @@ fn in_a_cluster() {
         &[
             (Critical, "it selects app=shpo, and Deployment shop has app=shop", with("app: shpo", &[listening])),
             (
-                Critical,
+                Warning,
                 "selector of Service web",
                 with("app: shop", &[controller_slice(&[]).with("metadata: {generation: 3}")]),
             ),
             (Critical, "Ingress front", with("app: shpo", &[running.clone(), ingress("web", "number: 80")])),
+            (Critical, "Ingress front", with("app: shop", &[ingress("web", "number: 80")])),
+            (
+                Critical,
+                "Deployment shop is paused",
+                with("app: shop", &[workload.clone().with("spec: {paused: true}"), ingress("web", "number: 80")]),
+            ),
             (Info, "selector of Service web", with("app: other", &both)),
             (
                 Info,
@@ -161,6 +167,7 @@ fn in_manifests() {
                 "a worker",
                 files(&[selecting("app: shop, part: api"), deployment("worker", "app: shop, part: worker", "")]),
             ),
+            ("a zone", beside("app: web, topology.kubernetes.io/zone: a", "web", "app: web")),
             ("a longer name", files(&[selecting("app: web"), deployment("web-admin", "app: admin", "")])),
         ],
     );

@@ -49,8 +49,12 @@ pub struct Board {
 
 fn sightings(evaluation: &Evaluation) -> BTreeMap<(RuleId, Key), Sighting<'_>> {
     let mut found = BTreeMap::new();
-    let lists =
-        [(&evaluation.findings, true, false), (&evaluation.weak, false, false), (&evaluation.held_back, false, true)];
+    let lists = [
+        (&evaluation.findings, true, false),
+        (&evaluation.weak, false, false),
+        (&evaluation.withheld, false, false),
+        (&evaluation.held_back, false, true),
+    ];
     for (findings, is_shown, is_held_back) in lists {
         for finding in findings {
             let seen = Sighting { finding, severities: [].into_iter().collect(), is_held_back };

@@ -1,5 +1,6 @@
 //! The loops that confirm lasting findings by a live read, and ask our Events about the weak ones.
 
+use crate::index::ReadSet;
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
@@ -29,15 +30,21 @@ impl Loops<'_> {
     async fn confirm(&self, services: &[ServiceKey]) -> Duration {
         let mut due = Evaluation::default();
         for (done, key) in services.iter().enumerate() {
-            let Evaluation { findings, weak, .. } = self.audit(key, None);
+            let Evaluation { findings, weak, withheld, .. } = self.audit(key, None);
             due.findings.extend(findings.into_iter().filter(|it| self.board.lock().awaits(key, it)));
             due.weak.extend(weak.into_iter().filter(|it| self.board.lock().awaits(key, it)));
+            due.withheld.extend(withheld.into_iter().filter(|it| self.board.lock().awaits(key, it)));
             pace(done).await;
         }
         let read = self.app.with_view(None, |view| due.to_confirm_state(view, |_| true));
         let rest = REST * u32::try_from(read.requests()).unwrap_or_default();
         drop(due);
-        let live = self.cluster.read_in_full(read).await.inspect_err(|error| tracing::warn!("{error}")).ok();
+        let live = self
+            .cluster
+            .read(ReadSet { has_all_pages: true, ..read })
+            .await
+            .inspect_err(|error| tracing::warn!("{error}"))
+            .ok();
         if let Some(live) = &live {
             self.board.lock().memory.recall(&live.breaks);
         }

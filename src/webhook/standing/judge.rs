@@ -57,7 +57,7 @@ impl Loops<'_> {
                     pace(done).await;
                 }
                 let lapsed = self.board.lock().advance(Instant::now(), Timestamp::now());
-                backlog.services.extend(lapsed);
+                backlog.services.extend(lapsed.into_iter().chain(self.start_ups.lock().sweep(Timestamp::now())));
                 if let Some(counts) = self.board.lock().take_counts() {
                     self.app.metrics.standing(counts.by_namespace);
                     self.app.metrics.broken_services(counts.broken);

@@ -40,7 +40,10 @@ impl Memory {
             let former_selector = former_selector.filter(|_| finding.facts.has(Fact::Selection)).cloned();
             for link in finding.links() {
                 self.awaited.insert(link.clone(), service.clone());
-                self.breaks.insert(link, Break { at: now, former_selector: former_selector.clone() });
+                self.breaks.insert(
+                    link,
+                    Break { at: now, severity: finding.severity, former_selector: former_selector.clone() },
+                );
             }
         }
     }

@@ -17,10 +17,16 @@ mod memory;
 mod note;
 mod outbox;
 mod queue;
+mod start_up;
 #[cfg(test)]
 mod tests;
 mod tracked;
 
+use self::start_up::StartUps;
+use crate::index::View;
+use crate::model::{Backend, Fact};
+use crate::rules::Scope;
+use jiff::Timestamp;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
@@ -41,11 +47,13 @@ struct Loops<'a> {
     app: &'a App,
     cluster: &'a Cluster,
     board: Mutex<Board>,
+    start_ups: Mutex<StartUps>,
 }
 
 /// Never returns.
 pub async fn run(app: &App, cluster: &Cluster, delay: Duration) {
-    let loops = Loops { app, cluster, board: Mutex::new(Board::new(delay)) };
+    let loops =
+        Loops { app, cluster, board: Mutex::new(Board::new(delay)), start_ups: Mutex::new(StartUps::new(delay)) };
     tokio::join!(loops.keep_judging(), loops.keep_confirming(), loops.keep_writing());
 }
 
@@ -59,15 +67,30 @@ impl Loops<'_> {
         self.app.config.mode_in(namespace, self.app.cache.index().mode(namespace))
     }
 
-    /// What `audit` would say of one Service.
-    fn audit(&self, (namespace, name): &ServiceKey, live: Option<&Overlay>) -> Evaluation {
+    /// What `audit` would say of one Service, unless that is only that it has yet to start.
+    fn audit(&self, key @ (namespace, name): &ServiceKey, live: Option<&Overlay>) -> Evaluation {
         if self.mode(namespace) == Mode::Off {
             return Evaluation::default();
         }
-        self.guarded(|| {
+        let mut evaluation = self.guarded(|| {
             let change = self.app.with_view(live, |view| ServiceChange::none(view, namespace, name));
             self.app.engine().evaluate(change, Origin::State(self.board.lock().memory.breaks()))
-        })
+        });
+        if self.app.with_view(live, |view| self.is_starting(view, key, live)) {
+            evaluation.withhold(|finding| finding.facts.has(Fact::PastStartUp));
+        }
+        evaluation
+    }
+
+    /// Our Event shows that another replica has seen it start.
+    fn is_starting(&self, view: View<'_>, key @ (namespace, name): &ServiceKey, live: Option<&Overlay>) -> bool {
+        let Some(service) = view.service(namespace, name).filter(|it| it.selects_pods()) else { return false };
+        let has_started = || {
+            let mut events = live.into_iter().flat_map(|live| &live.events);
+            events.any(|id| id.uid == service.meta.uid && id.rule.rule().scope == Scope::Workloads)
+                || view.group(namespace, name).slices.iter().any(|slice| slice.backends.iter().any(Backend::is_ready))
+        };
+        self.start_ups.lock().is_starting(key, service, has_started, Timestamp::now())
     }
 
     /// One object that trips a bug must not stop every replica in turn.

@@ -1,5 +1,6 @@
 //! One rule's findings about one object, from the cache's first sign of them to the end of their Event.
 
+use crate::model::Fact;
 use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
@@ -43,6 +44,7 @@ pub struct Sighting<'a> {
 }
 
 #[derive(Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts")]
 pub struct Tracked {
     /// As the cache shows it, and so are the next three.
     pub subject: Subject,
@@ -52,6 +54,8 @@ pub struct Tracked {
     pub kinds: SmallVec<[Kind; 2]>,
     /// Nothing could be read that would change it, and it gets no Event.
     is_sure: bool,
+    /// The slices show it, so it is counted with no live read. Only its Event waits for one.
+    is_shown_by_slices: bool,
     since: Instant,
     is_fresh: bool,
     pub check_at: Option<Instant>,
@@ -75,6 +79,7 @@ impl Tracked {
             text: 0,
             kinds: SmallVec::new(),
             is_sure: false,
+            is_shown_by_slices: false,
             since: now,
             is_fresh: trigger != Trigger::Survey,
             check_at: Some(now + delay),
@@ -97,6 +102,7 @@ impl Tracked {
         self.kinds.dedup();
         self.is_sure =
             finding.strength == Strength::Strong && self.severity() == Some(Severity::Info) && !finding.is_doubtful();
+        self.is_shown_by_slices = finding.facts.has(Fact::PodStatus) && !severities.is_empty();
         let text = digest(&(&finding.message, &finding.subject, &**severities));
         std::mem::replace(&mut self.text, text) != text
     }
@@ -143,8 +149,10 @@ impl Tracked {
     /// Returns whether it has come due and needs a live read.
     pub fn advance(&mut self, now: Instant) -> bool {
         let is_due = self.check_at.take_if(|at| *at <= now).is_some();
-        if is_due && self.is_sure && self.event.is_none() {
+        if is_due && (self.is_sure || self.is_shown_by_slices) {
             self.shown.clone_from(&self.severities);
+        }
+        if is_due && self.is_sure && self.event.is_none() {
             return false;
         }
         if is_due {
@@ -171,7 +179,9 @@ impl Tracked {
                 );
             }
             // Another replica may have seen the change, and be about to write the Event.
-            Some(seen) if seen.finding.strength != Strength::Strong && has_stood < RENEWAL => {
+            Some(seen)
+                if (seen.finding.strength != Strength::Strong || self.shown.is_empty()) && has_stood < RENEWAL =>
+            {
                 self.check_by(now + has_stood, delay);
             }
             // The cache and the read disagree. Either one is behind, or there are pods that no workload makes.

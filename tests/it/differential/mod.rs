@@ -5,6 +5,7 @@ mod generate;
 mod groups;
 mod ingresses;
 mod observed;
+mod outages;
 mod pods;
 mod rollouts;
 mod traffic;

@@ -14,10 +14,11 @@ use super::generate::{one_of, pick};
 use super::setting;
 use crate::support::binary;
 
-const KINDS: [&str; 3] = ["Deployment", "StatefulSet", "DaemonSet"];
+pub const KINDS: [&str; 3] = ["Deployment", "StatefulSet", "DaemonSet"];
 const ROUNDS: usize = 4;
 const GROUPS_IN_A_CLUSTER: usize = 100;
 const PREFIX: &str = "rollout-";
+const NOT_PULLED: &str = "{conditions: [{type: Ready, status: 'False'}], containerStatuses: [{name: first, state: {waiting: {reason: ImagePullBackOff}}}]}";
 const NO_PODS: &str = "selector-without-pods";
 const NO_PORT: &str = "unknown-target-port";
 
@@ -62,7 +63,7 @@ fn workload(rng: &mut Rng, kind: &str, name: &str, replicas: u8) -> Value {
     })
 }
 
-fn service(rng: &mut Rng, name: &str, pod_name: Option<&str>) -> Value {
+pub fn service(rng: &mut Rng, name: &str, pod_name: Option<&str>) -> Value {
     let selector = json!({"app": "web", "tier": pick(rng, &[Some("front"), Some("front"), None]),
                           "colour": pick(rng, &[Some("blue"), None]), "statefulset.kubernetes.io/pod-name": pod_name});
     let port = |rng: &mut Rng, name: &str, number: u16| {
@@ -77,7 +78,7 @@ fn service(rng: &mut Rng, name: &str, pod_name: Option<&str>) -> Value {
 }
 
 /// Two Services, and up to three workloads. `idle` is scaled to zero, and is never changed.
-fn group(rng: &mut Rng) -> Vec<Value> {
+pub fn group(rng: &mut Rng) -> Vec<Value> {
     let (kind, replicas) = (pick(rng, &KINDS), rng.u8(1..=2));
     let mut objects = vec![workload(rng, kind, "a", replicas)];
     let other_kind = pick(rng, &KINDS);
@@ -89,7 +90,11 @@ fn group(rng: &mut Rng) -> Vec<Value> {
 }
 
 /// A request that updates, deletes or creates a workload, and that workload as it is stored.
-fn change<'a>(rng: &mut Rng, namespace: &str, stored: &'a [Value]) -> (&'static str, String, Value, Option<&'a Value>) {
+pub fn change<'a>(
+    rng: &mut Rng,
+    namespace: &str,
+    stored: &'a [Value],
+) -> (&'static str, String, Value, Option<&'a Value>) {
     let name = pick(rng, &["a", "a", "a", "a", "b"]);
     let Some(old) = stored.iter().find(|it| it["apiVersion"] == "apps/v1" && it.name() == name) else {
         let kind = pick(rng, &KINDS);
@@ -104,14 +109,16 @@ fn change<'a>(rng: &mut Rng, namespace: &str, stored: &'a [Value]) -> (&'static 
     ("PATCH", objects::path(namespace, old), json!({"spec": {"template": template}}), Some(old))
 }
 
-/// Gives every new pod an address, and makes it ready.
-fn start_pods(plane: &ControlPlane) -> Traffic {
+/// Gives every new pod an address, and makes it ready unless its image is `absent`.
+pub fn start_pods(plane: &ControlPlane) -> Traffic {
     let (api, mut started) = (plane.admin.clone(), 0_u32);
     Traffic::start(move || {
         for pod in api.get("/api/v1/pods?fieldSelector=status.phase%3DPending").body["items"].items() {
             started += 1;
             let ip = std::net::Ipv4Addr::from(0xC612_0000 + started).to_string();
             let status = json!({"phase": "Running", "podIP": ip, "podIPs": [{"ip": ip}], "conditions": [{"type": "Ready", "status": "True"}]});
+            let status =
+                if pod["spec"]["containers"][0]["image"] == "absent" { status.with(NOT_PULLED) } else { status };
             let pods = objects::collection("Pod", pod["metadata"]["namespace"].as_str().unwrap());
             api.call("PATCH", &format!("{pods}/{}/status", pod.name()), &json!({"status": status}));
         }
