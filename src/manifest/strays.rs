@@ -93,7 +93,10 @@ pub fn join(units: &mut [Unit<'_>]) {
         let is_free = is_alone && !claimed.contains(&(there, it.key()));
         (is_likely || is_free).then(|| (at, it.key(), units[there].neighbours[&it.key()], is_likely && is_free))
     };
-    for (at, key, versions, is_certain) in wanted.into_iter().filter_map(stray).collect::<Vec<(_, Key, _, _)>>() {
+    let mut strays: Vec<(_, Key, _, bool)> = wanted.into_iter().filter_map(stray).collect();
+    // What one Service is sure of stays so, although another may only guess at it.
+    strays.sort_by_key(|(.., is_certain)| !is_certain);
+    for (at, key, versions, is_certain) in strays {
         if !units[at].neighbours.contains_key(&key) {
             units[at].uncertain.extend((!is_certain).then(|| key.clone()));
             units[at].neighbours.insert(key, versions);

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use super::backend_list::BackendList;
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{listed, shown};
-use crate::model::{Action, Evidence, Fact, Facts, Field, Kind, Port, Remedy, RuleId, Severity, Violation};
+use crate::model::{Action, Evidence, Fact, Facts, Field, Kind, Port, Remedy, RuleId, Service, Severity, Violation};
 
 pub const RULE: Rule = Rule {
     default: Action::Warn,
@@ -19,7 +19,7 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(case: &Case<'_>) -> Vec<Violation> {
-    if !case.traffic.is_known() || case.service().is_some_and(super::super::model::service::Service::is_external_name) {
+    if !case.traffic.is_known() || case.service().is_some_and(Service::is_external_name) {
         return Vec::new();
     }
     let (lists, unserved) = (case.backend_lists(), LazyCell::new(|| unserved_ports(case)));

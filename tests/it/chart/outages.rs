@@ -53,7 +53,12 @@ fn under_fail_the_controllers_never_need_the_webhook_and_it_comes_back_by_itself
         site.sh("kubectl delete namespace gone");
         assert_eq!(calls(), before, "the controllers' writes reach no webhook");
 
+        let ready_replicas = || {
+            let pods = admin.list("Pod", "sliceguard");
+            pods.iter().filter(|pod| pod["status"]["conditions"][0]["status"] == "True").count()
+        };
         site.kubelet.set_down(true);
+        wait_for("both replicas to end", || ready_replicas() == 0);
         wait_for("writes to be refused", || probe(&plane.client("writer")).contains("failed calling webhook"));
         let second = pod().with("{metadata: {name: web-1}, status: {podIP: 192.0.2.2, podIPs: [{ip: 192.0.2.2}]}}");
         admin.create("shop", &second).ok();
@@ -71,15 +76,7 @@ fn under_fail_the_controllers_never_need_the_webhook_and_it_comes_back_by_itself
         site.sh("kubectl -n sliceguard rollout status deployment/sliceguard --timeout=90s");
         site.wait_until_guarded();
         let writer = plane.client("writer");
-        wait_for("both replicas", || {
-            plane
-                .admin
-                .list("Pod", "sliceguard")
-                .iter()
-                .filter(|pod| pod["status"]["conditions"][0]["status"] == "True")
-                .count()
-                == 2
-        });
+        wait_for("both replicas", || ready_replicas() == 2);
         assert_eq!(Traffic::start(move || probe(&writer)).finish(), ["warned"], "the replicas agree on one CA");
     });
 }

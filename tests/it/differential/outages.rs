@@ -47,7 +47,7 @@ fn disturb(plane: &ControlPlane, rng: &mut Rng, namespace: &str, stored: &[Value
             rewrite(rng);
         }
         (2, Some(workload)) if workload["kind"] != "DaemonSet" => {
-            drop(api.patch(namespace, workload, &format!("spec: {{replicas: {}}}", rng.u8(..2))).ok())
+            drop(api.patch(namespace, workload, &format!("spec: {{replicas: {}}}", rng.u8(..2))).ok());
         }
         (3, Some(workload)) => {
             let mut containers = workload["spec"]["template"]["spec"]["containers"].clone();
