@@ -1,7 +1,8 @@
 //! How costs grow with ten times as many links, and what one tenant's links cost the others.
 
 use std::process::Command;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use lab::objects::{Object as _, deployment, ingress, monitor, pod, selector_service};

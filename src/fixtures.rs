@@ -1,13 +1,12 @@
 //! Objects for unit tests, all of the Service `web`, and a way to vary them.
 
-use crate::model::Strength;
 use serde::Deserialize as _;
 use serde_json::{Value, json};
 
 use crate::index::Index;
 use crate::model::{
-    Decision, Evidence, Finding, Fix, Key, Kind, Neighbour, Object, RuleId, Subject, Version, Violation, Write, keys,
-    wire,
+    Decision, Evidence, Finding, Fix, Key, Kind, Neighbour, Object, RuleId, Strength, Subject, Version, Violation,
+    Write, keys, wire,
 };
 
 pub const NAMESPACE: &str = "shop";

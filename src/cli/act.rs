@@ -1,6 +1,5 @@
 //! What `repair`, `migrate` and `cleanup` share: their flags, and printing a run as it goes.
 
-use crate::migration::plan::Dependents;
 use std::cell::{Cell, RefCell};
 use std::io::IsTerminal as _;
 use std::path::{Path, PathBuf};
@@ -10,9 +9,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use tokio::sync::Notify;
 
 use super::options::{ConfigSource, Connection, Output, ServiceArgs};
-use super::signals;
-use super::{Exit, output};
-use crate::migration::plan::Outcome;
+use super::{Exit, output, signals};
+use crate::migration::plan::{Dependents, Outcome};
 use crate::migration::run::{Ending, Progress, Run};
 use crate::report;
 

@@ -4,8 +4,7 @@ use super::filter::Filter;
 use super::options::{ConfigSource, Connection, FailOn, ServiceArgs};
 use super::{Exit, output};
 use crate::commands::{Audit, Writers};
-use crate::report::Unchecked;
-use crate::report::{self, AuditReport};
+use crate::report::{self, AuditReport, Unchecked};
 
 /// Find what is broken in a cluster
 #[derive(Debug, clap::Args)]

@@ -1,6 +1,5 @@
 //! `sliceguard check`.
 
-use crate::report::Unchecked;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -15,6 +14,7 @@ use crate::manifest::{self, Exclusions, ReadOptions, Set};
 use crate::model::KubernetesVersion;
 use crate::model::text::shell_word;
 use crate::report;
+use crate::report::Unchecked;
 
 /// Check manifests before they are applied
 #[derive(Debug, clap::Args)]

@@ -1,6 +1,5 @@
 //! `sliceguard convert`.
 
-use crate::manifest::OmissionKind;
 use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
@@ -8,7 +7,7 @@ use clap::builder::NonEmptyStringValueParser;
 use super::check::Reading;
 use super::options::ConfigFile;
 use super::{Exit, output};
-use crate::manifest::{self, Problem, Set};
+use crate::manifest::{self, OmissionKind, Problem, Set};
 use crate::migration::convert::{Conversion, Options, convert};
 use crate::model::text::printable;
 use crate::model::{KubernetesVersion, Manager, keys};

@@ -1,12 +1,8 @@
 //! `sliceguard explain`.
 
-use crate::commands::{Explanation, Topic};
-use crate::model::Kind;
-use crate::report::Unchecked;
-use anyhow::ensure;
 use std::fmt::Write as _;
 
-use anyhow::{anyhow, bail};
+use anyhow::{anyhow, bail, ensure};
 use serde::Serialize;
 use strum::VariantArray;
 
@@ -14,10 +10,11 @@ use super::options::{ConfigSource, Connection, Namespace, Output};
 use super::scope::object_name;
 use super::{Exit, output};
 use crate::commands;
+use crate::commands::{Explanation, Topic};
 use crate::config::Config;
 use crate::model::text::shown;
-use crate::model::{Finding, RuleId};
-use crate::report::{self, BOLD};
+use crate::model::{Finding, Kind, RuleId};
+use crate::report::{self, BOLD, Unchecked};
 use crate::traffic::Traffic;
 
 /// Show where requests go and why they fail, or print a rule's page

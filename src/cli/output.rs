@@ -1,12 +1,12 @@
 //! Standard output and standard error. Colour follows the terminal and `NO_COLOR`.
 
-use crate::manifest::Problem;
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 
 use anyhow::Context as _;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
+use crate::manifest::Problem;
 use crate::report::Unchecked;
 
 pub fn data(text: &str) -> anyhow::Result<()> {

@@ -3,8 +3,7 @@
 use anyhow::{bail, ensure};
 use clap::builder::NonEmptyStringValueParser;
 
-use crate::cluster::Cluster;
-use crate::cluster::Selection;
+use crate::cluster::{Cluster, Selection};
 use crate::model::text::shown;
 
 #[derive(Debug, clap::Args)]

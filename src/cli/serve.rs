@@ -1,10 +1,10 @@
 //! `sliceguard serve`.
 
-use anyhow::Context as _;
 use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::Context as _;
 use tracing::Level;
 
 use super::logging::{self, Log};

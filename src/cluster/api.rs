@@ -3,7 +3,6 @@
 //! Typed objects go through kube's `Api` and [`Cluster::send`]. Lists do not: `Api` holds a page of any size, and fails
 //! all of it for one object that it cannot decode.
 
-use kube::core::Status;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -11,6 +10,7 @@ use futures_util::AsyncReadExt as _;
 use hyper::http;
 use kube::Client;
 use kube::api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::core::Status;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;

@@ -1,11 +1,10 @@
 //! From one item of a list or a watch to what the index stores.
 
-use crate::model::{Fact, Facts, Gap, Key, Unread};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::index::{Content, Item, Source};
-use crate::model::{Kind, Neighbour, Object, Text, keys, wire};
+use crate::model::{Fact, Facts, Gap, Key, Kind, Neighbour, Object, Text, Unread, keys, wire};
 
 pub fn item(source: Source, raw: &RawValue) -> Item {
     let read = || -> anyhow::Result<Item> {

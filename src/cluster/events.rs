@@ -1,6 +1,5 @@
 //! Our Events: writing them so that any number of replicas give one between them, and reading the breaks that they record.
 
-use crate::model::Severity;
 use k8s_openapi::api::core::v1::Event as CoreEvent;
 use k8s_openapi::api::events::v1::{Event, EventSeries};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
@@ -12,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::api::{patch_params, post_params};
 use super::{Cluster, Error};
-use crate::model::{Break, Breaks, BrokenLink, EventId, Text, keys};
+use crate::model::{Break, Breaks, BrokenLink, EventId, Severity, Text, keys};
 
 /// The value of the annotation [`keys::BROKEN_BY_CHANGE`].
 #[derive(Deserialize, Serialize)]

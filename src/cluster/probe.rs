@@ -1,6 +1,5 @@
 //! The requests by which `doctor` watches the API server deal with a webhook. None of them stores anything.
 
-use super::api::Cause;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
@@ -14,7 +13,7 @@ use kube::core::Status;
 use kube::{Api, Resource as _};
 use serde_json::json;
 
-use super::api::post_params;
+use super::api::{Cause, post_params};
 use super::{Cluster, Error, Resource};
 use crate::model::keys;
 use crate::model::text::shown;

@@ -7,9 +7,8 @@ use anyhow::{bail, ensure};
 
 use super::Cluster;
 use crate::index::Index;
-use crate::model::Kind;
-use crate::model::Text;
 use crate::model::text::shown;
+use crate::model::{Kind, Text};
 
 #[derive(Debug, Default)]
 pub struct Selection {

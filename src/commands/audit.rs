@@ -1,6 +1,5 @@
 //! Judging what a cluster holds now.
 
-use crate::model::KubernetesVersion;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -11,7 +10,7 @@ use crate::cluster::{Cluster, Error, Selection, if_allowed};
 use crate::config::Config;
 use crate::engine::{Engine, Evaluation};
 use crate::index::{Index, Overlay, ReadSet};
-use crate::model::{Breaks, Evidence, Fact, Finding, Kind, Text};
+use crate::model::{Breaks, Evidence, Fact, Finding, Kind, KubernetesVersion, Text};
 
 /// How long a controller is given to catch up before it is called stalled.
 const CONTROLLER_LAG: Duration = Duration::from_secs(2);

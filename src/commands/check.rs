@@ -3,7 +3,6 @@
 mod live;
 mod overlays;
 
-use crate::model::Text;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -12,7 +11,7 @@ use crate::config::Config;
 use crate::engine::{Engine, Evaluation, Origin, Writes};
 use crate::index::{Index, Overlay, View};
 use crate::manifest::{self, Elsewhere, Location, Member, Omission, OmissionKind, Set, Unit};
-use crate::model::{Finding, Gap, KubernetesVersion, Mode, Proxy, Violation};
+use crate::model::{Finding, Gap, KubernetesVersion, Mode, Proxy, Text, Violation};
 
 pub struct Check<'a> {
     pub config: &'a Config,

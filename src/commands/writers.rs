@@ -7,8 +7,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::cluster::{Cluster, Error, Resource};
-use crate::model::FullObject;
-use crate::model::{Finding, Key, Kind, Text};
+use crate::model::{Finding, FullObject, Key, Kind, Text};
 
 #[derive(Debug, Default)]
 pub struct Writers(HashMap<Key, Vec<String>>);

@@ -2,11 +2,9 @@
 
 use super::{Origin, run};
 use crate::config::Config;
-use crate::model::Fact;
-use crate::model::Neighbour;
 use crate::model::{
-    Action, Advice, Break, Command, Decision, Evidence, Finding, Key, Kind, Mode, Object, Severity, Strength,
-    Violation, Write,
+    Action, Advice, Break, Command, Decision, Evidence, Fact, Finding, Key, Kind, Mode, Neighbour, Object, Severity,
+    Strength, Violation, Write,
 };
 use crate::rules::{Case, Scope};
 use crate::traffic::Traffic;

@@ -1,18 +1,17 @@
 //! The one entrance: a Service before and after some writes goes in, and findings and gaps come out.
 
-use super::Origin;
-use crate::model::Severity;
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::decide::{self, Context};
-use super::{Evaluation, ServiceChange, run};
+use super::{Evaluation, Origin, ServiceChange, run};
 use crate::config::Config;
 use crate::forecast::{Forecast, roll_out};
 use crate::index::View;
 use crate::model::{
-    Breaks, Environment, Finding, Group, Key, Object, RuleId, Service, ServiceLinks, Strength, Violation, Write,
+    Breaks, Environment, Finding, Group, Key, Object, RuleId, Service, ServiceLinks, Severity, Strength, Violation,
+    Write,
 };
 use crate::rules::{Case, Rule};
 

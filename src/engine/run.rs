@@ -1,6 +1,5 @@
 //! Running the rules over one case.
 
-use crate::model::Service;
 use std::collections::BTreeMap;
 
 use compact_str::ToCompactString as _;
@@ -10,8 +9,8 @@ use super::Origin;
 use crate::config::Config;
 use crate::model::text::listed;
 use crate::model::{
-    Action, Fact, Finding, Gap, Key, Kind, Meta, Object, Purpose, Reads, Referral, RuleId, ServicePort, Severity,
-    Violation, Write,
+    Action, Fact, Finding, Gap, Key, Kind, Meta, Object, Purpose, Reads, Referral, RuleId, Service, ServicePort,
+    Severity, Violation, Write,
 };
 use crate::rules::{Case, Check, Rule, Scope};
 

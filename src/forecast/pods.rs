@@ -1,11 +1,10 @@
 //! The slices that the slice controller makes of pods.
 
-use crate::model::Protocol;
 use std::collections::BTreeMap;
 
 use crate::model::{
-    Backend, Family, Health, KubernetesVersion, Manager, Pod, Port, ProxyLabels, Service, ServiceLinks, ServicePort,
-    Slice, TargetPort, Template,
+    Backend, Family, Health, KubernetesVersion, Manager, Pod, Port, Protocol, ProxyLabels, Service, ServiceLinks,
+    ServicePort, Slice, TargetPort, Template,
 };
 
 const FIRST_WITH_SIDECAR_PORTS: KubernetesVersion = KubernetesVersion { minor: 33 };

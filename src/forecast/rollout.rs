@@ -1,7 +1,8 @@
 //! What the workload controllers make of the pods of a workload that is written.
 
-use crate::model::{Candidate, Neighbour, Service, ServiceLinks, Template, Write};
 use std::collections::HashSet;
+
+use crate::model::{Candidate, Neighbour, Service, ServiceLinks, Template, Write};
 
 /// Turns the pods of `after` into those that the Service will select once the written workloads have rolled out.
 /// `before` has the pods that it selected until now.

@@ -1,13 +1,14 @@
 //! Finding the two ends of a link in one namespace, with no scan.
 
-use crate::model::{Anchor, LabelSelector, Purpose};
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use crate::model::text::{digest, has_variable};
-use crate::model::{LabelSet, Neighbour, Service, Target, TargetPort, Template, Text, keys, stem};
+use crate::model::{
+    Anchor, LabelSelector, LabelSet, Neighbour, Purpose, Service, Target, TargetPort, Template, Text, keys, stem,
+};
 
 /// What an object is filed under.
 #[derive(Clone, Copy, Hash)]

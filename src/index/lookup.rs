@@ -1,14 +1,13 @@
 //! Following the links: from a Service to its workloads and referrers, and from those back to their Services.
 
-use crate::model::{Facts, Unread, WantedPort};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::links::Links;
 use super::{Overlay, Source, View};
 use crate::model::{
-    Candidate, Fact, Gap, Kind, Neighbour, Object, PodsRead, PortSet, Purpose, Reads, Reference, Referral, Service,
-    ServiceKey, ServiceLinks, Target, Template, Text,
+    Candidate, Fact, Facts, Gap, Kind, Neighbour, Object, PodsRead, PortSet, Purpose, Reads, Reference, Referral,
+    Service, ServiceKey, ServiceLinks, Target, Template, Text, Unread, WantedPort,
 };
 
 /// A namespace can have thousands of workloads on port 8080. A near miss is seldom only the hundredth of those.

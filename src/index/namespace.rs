@@ -1,6 +1,5 @@
 //! The records of one namespace.
 
-use crate::model::Gap;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -8,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::Source;
 use super::links::Links;
-use crate::model::{Endpoints, Kind, Mode, Neighbour, Object, Service, Slice, Text};
+use crate::model::{Endpoints, Gap, Kind, Mode, Neighbour, Object, Service, Slice, Text};
 
 #[derive(Debug)]
 pub(super) struct Stamped<T> {

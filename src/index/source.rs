@@ -1,10 +1,10 @@
 //! What the index is filled from, and with.
 
-use crate::model::Gap;
 use std::sync::Arc;
+
 use strum::VariantArray as _;
 
-use crate::model::{Kind, Mode, Object, Text};
+use crate::model::{Gap, Kind, Mode, Object, Text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {

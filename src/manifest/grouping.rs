@@ -1,13 +1,11 @@
 //! Sorting the manifests of a change into units.
 
-use super::Set;
-use super::Unit;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
 use super::area::Areas;
-use super::strays;
 use super::variant::{pair, variants};
+use super::{Set, Unit, strays};
 use crate::model::Text;
-use std::collections::HashSet;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 pub fn units<'a>(earlier: Option<&'a Set>, later: &'a Set) -> Vec<Unit<'a>> {
     let sides = [earlier.map_or(&[][..], |set| &set.members), &later.members];

@@ -1,17 +1,15 @@
 //! Tracing the output of `helm template` back to the templates, which it names in `# Source:` comments.
 
-use super::Problem;
-use super::source::{Part, Templates};
-use crate::model::Place;
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use ignore::WalkBuilder;
 
-use super::Source;
-use super::paths::normalised;
-use super::paths::shown_name;
+use super::paths::{normalised, shown_name};
+use super::source::{Part, Templates};
+use super::{Problem, Source};
+use crate::model::Place;
 
 /// The working directory may be a whole home folder.
 const MAX_SEARCHED: usize = 50_000;

@@ -1,7 +1,5 @@
 //! From the paths on the command line to a set: each kustomization as it is rendered, and the other files as written.
 
-use super::{Omission, OmissionKind};
-use crate::model::Gap;
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -10,14 +8,13 @@ use std::time::Duration;
 use super::kustomize::{
     Application, Failure, Forest, Inclusion, Library, Obstacle, Render, RenderedEndpoints, Renderer, Tree, in_parallel,
 };
-use super::paths::{from_here, in_real_folder, is_kustomization, relative_to};
-use super::paths::{is_stdin, shown_name};
+use super::paths::{from_here, in_real_folder, is_kustomization, is_stdin, relative_to, shown_name};
 use super::reader::{SetBuilder, matters};
 use super::syntax::Span;
 use super::walk::{Exclusions, Found, Walk, walk};
-use super::{Entry, File, Location, Problem, Set, Source};
-use crate::model::Kind;
+use super::{Entry, File, Location, Omission, OmissionKind, Problem, Set, Source};
 use crate::model::text::{cut, printable};
+use crate::model::{Gap, Kind};
 
 #[derive(Debug)]
 pub struct ReadOptions<'a> {

@@ -1,14 +1,14 @@
 //! One object of the input, with the place where it is written.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+
 use super::Location;
 use super::kustomize::Inclusion;
 use super::unknown::Unknowns;
 use crate::model::text::shown;
-use crate::model::{Fact, Facts, Gap, Neighbour, Object, Unread};
-use crate::model::{Kind, Text, Version};
-use std::collections::BTreeSet;
-use std::path::Path;
-use std::sync::Arc;
+use crate::model::{Fact, Facts, Gap, Kind, Neighbour, Object, Text, Unread, Version};
 
 /// An object as one application has it. A manifest in a kustomize base is a member once for each overlay.
 #[derive(Debug)]

@@ -1,17 +1,15 @@
 //! The workloads and referrers of an input.
 
-use super::set::Neighbours;
-use super::{Omission, OmissionKind, Problem};
-use crate::model::{Fact, Gap, Unread};
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
 use super::kustomize::Inclusion;
-use super::{Entry, File, Location, Member, Set};
+use super::set::Neighbours;
+use super::{Entry, File, Location, Member, Omission, OmissionKind, Problem, Set};
 use crate::index::Overlay;
 use crate::model::text::shown;
-use crate::model::{Activity, Kind, Neighbour, Object, Purpose, Reads, Target, Text};
+use crate::model::{Activity, Fact, Gap, Kind, Neighbour, Object, Purpose, Reads, Target, Text, Unread};
 
 /// What an unknown kind does with its pod template is its controller's business, so it may only explain a selector.
 fn kind_of(entry: &Entry<'_>) -> Option<Kind> {

@@ -3,9 +3,6 @@
 //! A file that is named on the command line is meant as a manifest, so whatever is wrong with it is an error. A folder
 //! holds all sorts of files, so there only a broken Service, Endpoints object or slice is one.
 
-use super::File;
-use super::OmissionKind;
-use super::releases::Release;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -13,8 +10,9 @@ use super::entry::Identity;
 use super::flux::FluxPatches;
 use super::kustomize::Inclusion;
 use super::neighbours::is_neighbour;
+use super::releases::Release;
 use super::yaml::AliasBudget;
-use super::{Document, Entry, Problem, Set, triage};
+use super::{Document, Entry, File, OmissionKind, Problem, Set, triage};
 use crate::model::text::shown;
 
 pub struct SetBuilder {

@@ -1,16 +1,14 @@
 //! The Services, Endpoints and slices of an input, each with the place where it is written.
 
-use super::Member;
-use super::omissions::Omissions;
-use super::releases::Release;
-use std::collections::HashMap;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::flux::FluxPatches;
 use super::kustomize::{Application, Inclusion};
+use super::omissions::Omissions;
+use super::releases::Release;
 use super::unknown::Unknowns;
-use super::{Entry, File, Location, Problem};
+use super::{Entry, File, Location, Member, Problem};
 use crate::model::text::{has_variable, shown};
 use crate::model::{Kind, Link, Purpose, Service, Text};
 

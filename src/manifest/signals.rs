@@ -1,7 +1,8 @@
 //! Putting off a signal that would end the program, until temporary files and child processes are gone.
 
 use std::io;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;

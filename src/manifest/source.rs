@@ -1,6 +1,5 @@
 //! A file's bytes as text, and back.
 
-use super::paths::{is_stdin, shown_name};
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read};
@@ -10,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::Problem;
+use super::paths::{is_stdin, shown_name};
 use super::syntax::{Span, line_breaks};
 
 const MAX_BYTES: u64 = 512 << 20;

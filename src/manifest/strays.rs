@@ -3,11 +3,10 @@
 //! One object in two files splits a tree into areas, although `services/` and `deployments/` may still be applied
 //! together. So a Service that has no workload in its own area takes one that fits it from another, and so with routers.
 
-use crate::model::TargetPort;
 use std::collections::{HashMap, HashSet};
 
 use super::{Member, Unit};
-use crate::model::{Key, Kind, Neighbour, Purpose, Service, Target, Text};
+use crate::model::{Key, Kind, Neighbour, Purpose, Service, Target, TargetPort, Text};
 
 /// In a collection of examples, any number may fit.
 const MAX_TAKEN: usize = 8;

@@ -1,12 +1,11 @@
 //! What can be told from the bare text of something that could not be read: is it any of our business, and why did it
 //! fail?
 
-use super::Entry;
-use super::validate::is_invisible;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::{Document, Problem};
+use super::validate::is_invisible;
+use super::{Document, Entry, Problem};
 use crate::model::Kind;
 
 /// Those of Go templates, Jinja, ERB and ytt.

@@ -1,16 +1,14 @@
 //! What is applied together, and the writes that applying it would make.
 
-use super::releases::Release;
-use crate::model::Purpose;
-use crate::model::{Fact, Service};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::area::Area;
+use super::releases::Release;
 use super::{Member, Set};
 use crate::index::{Index, View};
 use crate::model::text::has_variable;
-use crate::model::{Finding, Key, Kind, Object, Text, Version, Write};
+use crate::model::{Fact, Finding, Key, Kind, Object, Purpose, Service, Text, Version, Write};
 
 /// The objects of one namespace in one application or environment, before a change and after it.
 #[derive(Debug)]

@@ -3,14 +3,12 @@
 //! An address or a port number gets a stand-in, so that the object can be read. A finding that could come of an unknown
 //! value is then held back.
 
-use crate::model::Facts;
-use crate::model::Object;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use serde_json::Value;
 
 use crate::model::text::{digest, has_variable, shown};
-use crate::model::{Fact, Family, keys};
+use crate::model::{Fact, Facts, Family, Object, keys};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum OpenField {

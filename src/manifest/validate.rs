@@ -1,11 +1,11 @@
 //! Mistakes that the API server would refuse, and that would otherwise be judged as something that they are not.
 
-use crate::model::text::shown;
 use std::net::IpAddr;
 
 use serde_json::Value;
 
 use super::position::FieldPath;
+use crate::model::text::shown;
 use crate::model::wire::parse_ip;
 use crate::model::{Family, Kind, keys};
 

@@ -10,8 +10,7 @@ use ignore::{DirEntry, WalkBuilder};
 use parking_lot::Mutex;
 
 use super::Problem;
-use super::paths::is_stdin;
-use super::paths::{absolute, is_kustomization};
+use super::paths::{absolute, is_kustomization, is_stdin};
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 

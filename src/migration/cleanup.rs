@@ -1,11 +1,11 @@
 //! `cleanup`.
 
-use crate::model::ServiceKey;
 use std::time::Duration;
 
 use super::run::{Ending, Executor, Run};
 use crate::migration::plan::readiness::Readiness;
 use crate::migration::plan::{self, Outcomes};
+use crate::model::ServiceKey;
 
 /// A running controller puts deleted Endpoints back well within this.
 const CONTROLLER_REACTION: Duration = Duration::from_secs(3);

@@ -1,7 +1,5 @@
 //! Gathering what `readiness` and `cleanup` need to know, in a fixed number of lists.
 
-use crate::cluster::Error;
-use crate::migration::plan::Rbac;
 use std::fs::File;
 use std::path::PathBuf;
 
@@ -10,11 +8,11 @@ use futures_util::FutureExt as _;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::cluster::{Cluster, Resource, if_allowed};
+use crate::cluster::{Cluster, Error, Resource, if_allowed};
 use crate::forecast::Forecast;
 use crate::migration::auditlog::{Summary, Tally};
 use crate::migration::plan::readiness::{self, Blocker, Facts, Readiness};
-use crate::migration::plan::{Dependents, FullObject};
+use crate::migration::plan::{Dependents, FullObject, Rbac};
 use crate::model::text::printable;
 use crate::model::{Environment, Kind, Reach};
 use crate::report::counted;

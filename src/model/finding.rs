@@ -1,6 +1,5 @@
 //! What a rule has found, and what is done about it.
 
-use super::Fact;
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
@@ -10,7 +9,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use smallvec::SmallVec;
 
 use super::text::printable;
-use super::{Facts, Fix, Key, Kind, RuleId, Subject, Text};
+use super::{Fact, Facts, Fix, Key, Kind, RuleId, Subject, Text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]

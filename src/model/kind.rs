@@ -1,7 +1,8 @@
 //! Every kind of object that sliceguard reads, in one table.
 
-use serde::{Serialize, Serializer};
 use std::collections::BTreeSet;
+
+use serde::{Serialize, Serializer};
 use strum::VariantArray;
 
 #[derive(

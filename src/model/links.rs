@@ -1,10 +1,11 @@
 //! What lies on either side of one Service, as the index finds it.
 
-use super::{PortSet, ServicePort};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Activity, Gap, Key, Kind, Neighbour, Pod, Purpose, Reference, Service, Template, Text, Unread};
+use super::{
+    Activity, Gap, Key, Kind, Neighbour, Pod, PortSet, Purpose, Reference, Service, ServicePort, Template, Text, Unread,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct ServiceLinks {

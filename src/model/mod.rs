@@ -26,8 +26,6 @@ pub mod wire;
 mod write;
 mod writer;
 
-pub use self::full_object::FullObject;
-pub use self::meta::Meta;
 pub use backend::{AddressType, Backend, Digest, Family, Health, Port, Protocol, ProxyLabels};
 pub use breaks::{Break, Breaks, BrokenLink, EventId};
 pub use environment::{Controllers, Environment, KubernetesVersion, Proxy};
@@ -47,6 +45,9 @@ pub use subject::{Fact, Facts, Field, Key, ServiceKey, Subject};
 pub use uid::Uid;
 pub use write::{Version, Write};
 pub use writer::{Tracker, Writer, release_of};
+
+pub use self::full_object::FullObject;
+pub use self::meta::Meta;
 
 /// A string that keeps up to 24 bytes inline, which is enough for most names.
 pub type Text = compact_str::CompactString;

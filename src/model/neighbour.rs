@@ -1,15 +1,13 @@
 //! The objects on either side of a Service: what runs its pods, and what refers to it.
 
-use super::Gap;
-use super::text::has_variable;
 use std::fmt;
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::text::shown;
-use super::{Digest, Key, Kind, LabelSelector, LabelSet, Meta, Port, Reference, Text, keys};
+use super::text::{has_variable, shown};
+use super::{Digest, Gap, Key, Kind, LabelSelector, LabelSet, Meta, Port, Reference, Text, keys};
 
 /// A workload, a pod or a referrer. A StatefulSet is both the first and the last.
 #[derive(Clone, Debug, PartialEq, Eq)]

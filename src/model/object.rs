@@ -1,11 +1,12 @@
 //! What the forecast and the rules need to know of a Service, of Endpoints and of a slice, and no more.
 
-use super::Meta;
 use std::fmt;
 use std::sync::Arc;
 
 use super::text::{listed, shown};
-use super::{AddressType, Backend, Family, Health, Key, Kind, Neighbour, Port, ProxyLabels, Service, Text, Uid, keys};
+use super::{
+    AddressType, Backend, Family, Health, Key, Kind, Meta, Neighbour, Port, ProxyLabels, Service, Text, Uid, keys,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum SkipMirror {

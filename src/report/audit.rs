@@ -1,6 +1,5 @@
 //! An audit's findings, the worst first, and their totals.
 
-use super::Unchecked;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
@@ -8,7 +7,7 @@ use std::fmt::Write as _;
 use serde::Serialize;
 
 use super::findings::heading;
-use super::{BOLD, DIM, WORST_FIRST};
+use super::{BOLD, DIM, Unchecked, WORST_FIRST};
 use crate::model::text::shown;
 use crate::model::{Command, Finding};
 

@@ -1,14 +1,13 @@
 //! Findings as workflow commands, which GitHub Actions shows on the lines of a pull request.
 
-use super::Unchecked;
-use crate::model::Unread;
 use std::fmt::Write as _;
 use std::path::Path;
 
+use super::Unchecked;
 use super::findings::{label, message_with_overlays, urgency};
 use crate::manifest::{Problem, from_here};
 use crate::model::text::printable;
-use crate::model::{Finding, Severity};
+use crate::model::{Finding, Severity, Unread};
 
 pub fn annotations(findings: &[Finding], errors: &[Problem], unchecked: &Unchecked) -> String {
     let mut text = String::new();

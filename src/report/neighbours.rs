@@ -4,9 +4,8 @@ use std::fmt::Write as _;
 
 use super::{BAD, DIM};
 use crate::forecast::Forecast;
-use crate::model::Port;
 use crate::model::text::{listed, shown};
-use crate::model::{Activity, Candidate, Referral, Service, ServiceLinks, WantedPort};
+use crate::model::{Activity, Candidate, Port, Referral, Service, ServiceLinks, WantedPort};
 use crate::traffic::{self, Miss};
 
 const MAX_LINES: usize = 20;

@@ -1,6 +1,5 @@
 //! Findings as SARIF 2.1.0, for code scanning.
 
-use super::Unchecked;
 use std::path::Path;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -8,7 +7,7 @@ use serde_json::{Value, json};
 use strum::VariantArray;
 
 use super::findings::{label, message_with_overlays, urgency};
-use super::pretty;
+use super::{Unchecked, pretty};
 use crate::manifest::{Problem, from_here};
 use crate::model::text::cut;
 use crate::model::{Action, Finding, RuleId, Severity};

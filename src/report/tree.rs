@@ -1,22 +1,18 @@
 //! A Service drawn as a tree: who feeds it, and where its traffic goes.
 
-use super::neighbours::ports;
-use super::{compiler_style, counted};
-use crate::model::Finding;
-use crate::model::Neighbour;
-use std::collections::HashMap;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt::Write as _;
 use std::net::{IpAddr, SocketAddr};
 
 use serde::Serialize;
 
-use super::neighbours::{capped, referrers, workloads};
-use super::{BAD, BOLD, DIM, GOOD};
+use super::neighbours::{capped, ports, referrers, workloads};
+use super::{BAD, BOLD, DIM, GOOD, compiler_style, counted};
 use crate::forecast::Forecast;
 use crate::model::text::{listed, shown};
 use crate::model::{
-    Backend, Endpoints, Family, LeaderLock, Manager, Protocol, Service, ServiceLinks, SkipMirror, Slice,
+    Backend, Endpoints, Family, Finding, LeaderLock, Manager, Neighbour, Protocol, Service, ServiceLinks, SkipMirror,
+    Slice,
 };
 use crate::traffic::{Destination, Route, Traffic, Via};
 

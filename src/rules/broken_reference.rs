@@ -1,11 +1,12 @@
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{listed, shown};
 use crate::model::{
     Action, Fact, Facts, Field, Kind, Purpose, Reads, Referral, RuleId, ServicePort, Severity, Violation,
 };
 use crate::traffic::Miss;
-use std::collections::BTreeSet;
-use std::sync::Arc;
 
 pub const RULE: Rule = Rule {
     default: Action::Warn,

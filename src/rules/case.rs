@@ -1,13 +1,11 @@
 //! What a rule is given, and the questions that several rules ask of it.
 
-use crate::model::ServicePort;
-use crate::model::Strength;
 use smallvec::SmallVec;
 
 use crate::forecast::Forecast;
 use crate::model::{
     Advice, Command, Endpoints, Fix, Key, Kind, Manager, Meta, Neighbour, Object, Remedy, RuleId, Service,
-    ServiceLinks, Slice, Subject, Text, Violation, Write,
+    ServiceLinks, ServicePort, Slice, Strength, Subject, Text, Violation, Write,
 };
 use crate::traffic::{self, Reader, Traffic};
 

@@ -1,7 +1,8 @@
 use super::{Case, Judges, Rule, Scope};
-use crate::model::Evidence;
 use crate::model::text::shown;
-use crate::model::{Action, Field, Kind, LeaderLock, Remedy, RuleId, Service, Severity, SkipMirror, Violation};
+use crate::model::{
+    Action, Evidence, Field, Kind, LeaderLock, Remedy, RuleId, Service, Severity, SkipMirror, Violation,
+};
 
 pub const RULE: Rule = Rule {
     default: Action::Warn,

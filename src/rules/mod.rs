@@ -8,8 +8,7 @@ mod case;
 mod table;
 
 pub use self::case::Case;
-use crate::model::Evidence;
-use crate::model::{Action, Facts, Field, RuleId, Severity, Violation};
+use crate::model::{Action, Evidence, Facts, Field, RuleId, Severity, Violation};
 
 mod backends_deleted;
 mod broken_reference;

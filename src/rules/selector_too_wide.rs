@@ -1,10 +1,10 @@
-use crate::model::Activity;
 use std::collections::HashSet;
 
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{listed, shown};
 use crate::model::{
-    Action, Candidate, Evidence, Fact, Facts, Field, Fix, Kind, LabelSet, RuleId, Severity, TargetPort, Violation, keys,
+    Action, Activity, Candidate, Evidence, Fact, Facts, Field, Fix, Kind, LabelSet, RuleId, Severity, TargetPort,
+    Violation, keys,
 };
 
 pub const RULE: Rule = Rule {

@@ -1,7 +1,6 @@
 use super::{Case, Judges, Rule, Scope};
-use crate::model::Evidence;
 use crate::model::text::shown;
-use crate::model::{Action, Fact, Facts, Field, Kind, Remedy, RuleId, Severity, SkipMirror, Violation, keys};
+use crate::model::{Action, Evidence, Fact, Facts, Field, Kind, Remedy, RuleId, Severity, SkipMirror, Violation, keys};
 
 pub const RULE: Rule = Rule {
     default: Action::Deny,

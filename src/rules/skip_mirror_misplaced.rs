@@ -1,7 +1,6 @@
 use super::{Case, Judges, Rule, Scope};
-use crate::model::Evidence;
 use crate::model::text::shown;
-use crate::model::{Action, Field, Kind, Remedy, RuleId, Severity, Violation, keys};
+use crate::model::{Action, Evidence, Field, Kind, Remedy, RuleId, Severity, Violation, keys};
 
 pub const RULE: Rule = Rule {
     default: Action::Warn,

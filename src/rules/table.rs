@@ -6,9 +6,8 @@ use crate::config::Config;
 use crate::engine::{Engine, Origin, Writes};
 pub use crate::fixtures::*;
 use crate::index::{Index, Overlay, Source, kind_gap};
-use crate::model::Object;
 pub use crate::model::Severity::{Critical, Info, Warning};
-use crate::model::{Break, Breaks, Finding, KubernetesVersion, Mode, RuleId, Severity, Write};
+use crate::model::{Break, Breaks, Finding, KubernetesVersion, Mode, Object, RuleId, Severity, Write};
 pub use crate::model::{Kind, keys};
 
 pub const A: &str = "192.0.2.1";

@@ -1,9 +1,8 @@
-use crate::model::Candidate;
 use std::collections::BTreeSet;
 
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{listed, shown};
-use crate::model::{Action, Fact, Facts, Field, Kind, RuleId, ServicePort, Severity, TargetPort, Violation};
+use crate::model::{Action, Candidate, Fact, Facts, Field, Kind, RuleId, ServicePort, Severity, TargetPort, Violation};
 
 pub const RULE: Rule = Rule {
     default: Action::Warn,

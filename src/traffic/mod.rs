@@ -9,8 +9,6 @@ mod readers;
 mod route;
 mod skip;
 
-use crate::model::Port;
-use crate::model::Proxy;
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr};
 
@@ -22,7 +20,7 @@ pub use self::route::{Route, Via};
 pub use self::skip::Skip;
 use crate::forecast::Forecast;
 use crate::model::wire::parse_ip;
-use crate::model::{AddressType, Backend, Digest, Environment, Family, Health, Service, Slice, keys};
+use crate::model::{AddressType, Backend, Digest, Environment, Family, Health, Port, Proxy, Service, Slice, keys};
 
 /// Cilium gives its ingress and gateway Services this backend, and has Envoy take their traffic.
 const CILIUM_PLACEHOLDER: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 192, 192, 192));

@@ -3,11 +3,10 @@
 //! Cilium, by its source, uses backends that kube-proxy skips. Findings follow the cluster's proxy. Plans and fixes do
 //! not rely on it, because it may be mistaken: they also keep what kube-proxy uses, and a ready address for any other.
 
-use crate::model::{Port, Slice};
 use std::collections::BTreeSet;
 
 use super::{Route, Skip, SliceSummary, Traffic};
-use crate::model::{AddressType, Environment, Family, Health, Proxy, ProxyLabels, keys};
+use crate::model::{AddressType, Environment, Family, Health, Port, Proxy, ProxyLabels, Slice, keys};
 
 /// From this version, kube-proxy looks for `service-proxy-name` on Services only (kubernetes#134623).
 const FIRST_MINOR_READING_SLICES_OF_OTHER_PROXIES: u32 = 36;

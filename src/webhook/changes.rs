@@ -1,11 +1,9 @@
 //! What the watches have changed since somebody last asked.
 
-use crate::index::Overlay;
-use crate::model::Slice;
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::index::{Content, Index, Source};
-use crate::model::{Key, Kind, Link, Object, ServiceKey, Text};
+use crate::index::{Content, Index, Overlay, Source};
+use crate::model::{Key, Kind, Link, Object, ServiceKey, Slice, Text};
 
 #[derive(Debug, Default)]
 pub struct Changes {

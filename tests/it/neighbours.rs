@@ -1,6 +1,5 @@
 //! Workloads and referrers in the webhook: what it watches, what it reads live, and what it says when it cannot.
 
-use crate::support::binary;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -10,7 +9,7 @@ use lab::{ControlPlane, Fate, Options, Proxy, Run, Webhook, wait_for};
 use serde_json::{Value, json};
 
 use crate::standing::{SOON, events};
-use crate::support::{A, idle_webhook, plane};
+use crate::support::{A, binary, idle_webhook, plane};
 
 const HELM: &str = "metadata: {annotations: {meta.helm.sh/release-name: shop}}";
 const MOVED: &str = "spec: {template: {spec: {containers: [{name: web, image: web, ports: [{containerPort: 3000}]}]}}}";

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::process::Command;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
+use std::sync::atomic::AtomicU16;
+use std::sync::atomic::Ordering::Relaxed;
 
 use lab::objects::*;
 use lab::{ControlPlane, Fate, Options, Proxy, Run, Webhook, wait_for};

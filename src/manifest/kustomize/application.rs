@@ -1,14 +1,13 @@
 //! An outermost kustomization, rendered as it is or with some of its files changed.
 
 use std::collections::HashMap;
-use std::fs;
-use std::io;
 #[cfg(unix)]
 use std::os::unix::fs::symlink;
 #[cfg(windows)]
 use std::os::windows::fs::symlink_dir as symlink;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use std::{fs, io};
 
 use serde_json::Value;
 

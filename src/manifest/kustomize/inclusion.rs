@@ -1,10 +1,9 @@
 //! How an object gets into an application.
 
-use crate::model::Gap;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::model::Text;
+use crate::model::{Gap, Text};
 
 /// An object in a base has one for each overlay. The default one is for an object outside any kustomization.
 #[derive(Clone, Debug, Default)]

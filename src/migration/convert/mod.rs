@@ -2,21 +2,19 @@
 
 mod trial;
 
-use crate::index::Lookup;
-use crate::model::Purpose;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use serde_json::{Value, json};
 
-use crate::index::{Index, Overlay};
+use crate::index::{Index, Lookup, Overlay};
 use crate::manifest::{
     self, Elsewhere, Entry, File, Location, Member, Problem, Replacements, Rewritten, Set, Unit, Unknowns,
 };
 use crate::migration::slices::{self, metadata};
 use crate::model::text::shown;
-use crate::model::{Endpoints, Group, Kind, KubernetesVersion, Service, SkipMirror, Slice, Text, keys};
+use crate::model::{Endpoints, Group, Kind, KubernetesVersion, Purpose, Service, SkipMirror, Slice, Text, keys};
 use crate::traffic;
 
 pub struct Options<'a> {

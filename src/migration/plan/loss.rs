@@ -1,8 +1,8 @@
 //! Whether steps would take traffic away. Every plan passes through here.
 
-use super::snapshot::{lasting, lost};
 use serde_json::json;
 
+use super::snapshot::{lasting, lost};
 use super::{Awaited, FullObject, Plan, Snapshot, Step};
 use crate::model::{Slice, Write, keys};
 use crate::traffic::Traffic;

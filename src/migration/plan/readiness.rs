@@ -1,6 +1,5 @@
 //! Whether the Endpoints controller and the mirroring controller can be switched off.
 
-use crate::model::kind_names;
 use serde::Serialize;
 
 use super::dependents::Need;
@@ -10,7 +9,7 @@ use crate::forecast::Forecast;
 use crate::index::Index;
 use crate::migration::auditlog::{LoggedReader, Summary};
 use crate::model::text::{listed, shown};
-use crate::model::{Environment, Group, KubernetesVersion, Manager, Service, Text};
+use crate::model::{Environment, Group, KubernetesVersion, Manager, Service, Text, kind_names};
 
 /// The API server serves `services/proxy` from Endpoints up to this version.
 const LAST_MINOR_PROXYING_BY_ENDPOINTS: u32 = 36;

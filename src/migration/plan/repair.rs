@@ -8,9 +8,8 @@ use crate::config::Config;
 use crate::engine::Engine;
 use crate::forecast::Forecast;
 use crate::index::Index;
-use crate::model::Breaks;
 use crate::model::text::shown;
-use crate::model::{Command, Endpoints, Finding, Manager, Object, Slice};
+use crate::model::{Breaks, Command, Endpoints, Finding, Manager, Object, Slice};
 use crate::traffic::{AddressPort, Traffic};
 
 /// Whether a run over many Services should look at this one.

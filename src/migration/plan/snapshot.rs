@@ -1,12 +1,10 @@
 //! One group, read whole just before acting on it.
 
-use crate::model::FullObject;
-use crate::traffic::Traffic;
-
 use super::{Awaited, Lock, Step};
 use crate::forecast::Forecast;
 use crate::model::text::{listed, shown};
-use crate::model::{Environment, Group, Kind, SkipMirror, Slice, Write};
+use crate::model::{Environment, FullObject, Group, Kind, SkipMirror, Slice, Write};
+use crate::traffic::Traffic;
 
 #[derive(Clone, Debug)]
 pub struct Snapshot {

@@ -11,7 +11,6 @@ mod snapshots;
 mod waits;
 mod writes;
 
-use crate::model::ServiceKey;
 use std::cell::RefCell;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -23,11 +22,10 @@ use self::backup::Backup;
 use self::permissions::Permissions;
 use self::snapshots::GroupReader;
 use self::waits::Waits;
-use crate::cluster::Cluster;
-use crate::cluster::Selection;
+use crate::cluster::{Cluster, Selection};
 use crate::config::Config;
 use crate::migration::plan::{Dependents, Outcome, Outcomes, Plan, Snapshot, Step, StepSummary};
-use crate::model::Environment;
+use crate::model::{Environment, ServiceKey};
 
 const SERVICES_AT_ONCE: usize = 32;
 

@@ -9,8 +9,7 @@ use std::time::Duration;
 use anyhow::Context as _;
 use serde_json::value::RawValue;
 
-use crate::cluster::{Cluster, Error, Limits, Resource, SharedReads};
-use crate::cluster::{can_name, slices_of};
+use crate::cluster::{Cluster, Error, Limits, Resource, SharedReads, can_name, slices_of};
 use crate::index::ReadSet;
 use crate::migration::plan::{FullObject, Snapshot};
 use crate::model::{Environment, Kind, Text, keys, wire};

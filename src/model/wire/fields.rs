@@ -1,6 +1,5 @@
 //! Readers for single fields, which keep no more of the text than the records need.
 
-use crate::model::Digest;
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
@@ -8,7 +7,7 @@ use serde::de::{Error, MapAccess, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use crate::model::text::digest;
-use crate::model::{Labels, TargetPort, Text};
+use crate::model::{Digest, Labels, TargetPort, Text};
 
 pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(input: D) -> Result<T, D::Error> {
     Option::deserialize(input).map(Option::unwrap_or_default)

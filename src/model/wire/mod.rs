@@ -14,7 +14,6 @@ mod referrers;
 mod salvage;
 mod workloads;
 
-use crate::model::Digest;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use smallvec::SmallVec;
@@ -23,6 +22,7 @@ pub use self::fields::parse_ip;
 use self::fields::{Address, Ip, or_default};
 pub use self::hosts::for_host;
 use super::{LabelSet, Labels, Protocol, TargetPort, Text};
+use crate::model::Digest;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]

@@ -1,11 +1,11 @@
 //! Reading any kind that is not a member of a group.
 
-use super::parts::{Object, Parts};
-use super::pods;
-use serde::{Deserialize, Deserializer};
 use std::sync::Arc;
 
-use super::{Metadata, monitors, records, referrers, salvage, workloads};
+use serde::{Deserialize, Deserializer};
+
+use super::parts::{Object, Parts};
+use super::{Metadata, monitors, pods, records, referrers, salvage, workloads};
 use crate::model::{Kind, Neighbour, Purpose, Reach, Text};
 
 impl Neighbour {

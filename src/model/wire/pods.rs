@@ -1,12 +1,11 @@
 //! Reading pods and pod templates. Only labels, ports, and what decides or explains a pod's place in a slice are kept.
 
-use crate::model::Trouble;
 use serde::Deserialize;
 
 use super::Metadata;
 use super::fields::{or_default, parse_ip, port_number, target_port};
 use super::parts::Parts;
-use crate::model::{self, Activity, Detail, Digest, LabelSet, Port, Protocol, TargetPort, Template, Text};
+use crate::model::{self, Activity, Detail, Digest, LabelSet, Port, Protocol, TargetPort, Template, Text, Trouble};
 
 const BUILT_IN_OWNERS: [&str; 6] = ["ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job", "Node"];
 

@@ -1,15 +1,15 @@
 //! Reading the objects that make pods.
 
-use super::pods::Pod;
-use crate::model::Hold;
-use crate::model::keys;
 use serde::Deserialize;
 
 use super::Metadata;
 use super::fields::or_default;
 use super::parts::{Object, Parts};
+use super::pods::Pod;
 use super::referrers::named;
-use crate::model::{Activity, Detail, Kind, Labels, Reads, Reference, Selected, Target, Template, Text, WantedPort};
+use crate::model::{
+    Activity, Detail, Hold, Kind, Labels, Reads, Reference, Selected, Target, Template, Text, WantedPort, keys,
+};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -1,16 +1,17 @@
 //! Writing the answer to a review.
 
-use crate::report::Unchecked;
+use std::collections::BTreeSet;
+
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use json_patch::Patch;
 use serde::Serialize;
-use std::collections::BTreeSet;
 
 use super::warnings;
 use crate::engine::Evaluation;
 use crate::model::text::printable;
 use crate::model::{Decision, Finding, Mode, Text};
+use crate::report::Unchecked;
 use crate::webhook::mutate::Change;
 
 #[derive(Debug, Default, Serialize)]

@@ -1,10 +1,9 @@
 //! Findings as the lines that kubectl prints.
 
-use crate::model::Severity;
 use std::borrow::Cow;
 
 use crate::model::text::{self, cut, printable};
-use crate::model::{Advice, Decision, Finding};
+use crate::model::{Advice, Decision, Finding, Severity};
 
 /// The API server cuts every warning to this once they add up to more than [`TOTAL_BYTES`], and drops the excess.
 const LINE_BYTES: usize = 256;

@@ -1,6 +1,5 @@
 //! The loops that confirm lasting findings by a live read, and ask our Events about the weak ones.
 
-use crate::index::ReadSet;
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
@@ -9,6 +8,7 @@ use tokio::time::sleep;
 use super::queue::Lane;
 use super::{Loops, TICK, pace};
 use crate::engine::Evaluation;
+use crate::index::ReadSet;
 use crate::model::{Finding, ServiceKey};
 
 /// After each request of a live read. Four loops make 200 a second at most.

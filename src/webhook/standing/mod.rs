@@ -22,22 +22,20 @@ mod start_up;
 mod tests;
 mod tracked;
 
-use self::start_up::StartUps;
-use crate::index::View;
-use crate::model::{Backend, Fact};
-use crate::rules::Scope;
-use jiff::Timestamp;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
+use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use self::board::Board;
+use self::start_up::StartUps;
 use super::App;
 use crate::cluster::Cluster;
 use crate::engine::{Evaluation, Origin, ServiceChange};
-use crate::index::Overlay;
-use crate::model::{Mode, ServiceKey};
+use crate::index::{Overlay, View};
+use crate::model::{Backend, Fact, Mode, ServiceKey};
+use crate::rules::Scope;
 
 const TICK: Duration = Duration::from_millis(250);
 /// Other work on this thread gets its turn after this many.

@@ -60,8 +60,7 @@ fn note(finding: &Finding, help: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fixtures::finding;
-    use crate::fixtures::{index, service};
+    use crate::fixtures::{finding, index, service};
     use crate::model::{Advice, Command, RuleId};
 
     fn event_of(message: &str, slice: &str, instance: &str) -> Event {

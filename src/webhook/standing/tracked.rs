@@ -1,13 +1,12 @@
 //! One rule's findings about one object, from the cache's first sign of them to the end of their Event.
 
-use crate::model::Fact;
 use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
 
 use super::queue::Priority;
 use crate::model::text::digest;
-use crate::model::{EventId, Finding, Kind, Severity, Strength, Subject};
+use crate::model::{EventId, Fact, Finding, Kind, Severity, Strength, Subject};
 
 /// Events expire after an hour.
 pub const RENEWAL: Duration = Duration::from_secs(20 * 60);
