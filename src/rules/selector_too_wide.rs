@@ -32,7 +32,10 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
         candidates.partition(|it| service.ports.iter().any(|port| it.template.listens_on(port)));
     // Some pods of a workload may be of another revision, or have an injected sidecar.
     let may_listen: HashSet<_> = meant.iter().map(|it| it.object.workload()).collect();
-    let is_stray = |it: &&Candidate| !may_listen.contains(&it.object.workload());
+    // A pod that is not ready gets no requests, and one with no other beside it may be the server itself.
+    let has_listener = meant.iter().any(|it| it.pod().is_some());
+    let takes_requests = |it: &Candidate| it.pod().is_none_or(|pod| pod.trouble.is_none() && has_listener);
+    let is_stray = |it: &&Candidate| !may_listen.contains(&it.object.workload()) && takes_requests(it);
     let declares_number =
         |it: &&&Candidate| it.template.is_serving() && numbered().any(|port| it.template.declares(port));
     // A CronJob has no pod for most of the time.
@@ -125,6 +128,11 @@ mod tests {
                 (
                     "a Job that has no pod any more",
                     state(&[selector_service(), server.clone(), job.clone().with("metadata: {uid: a}")]),
+                ),
+                ("it is not ready", beside(cache.clone().with("status: {conditions: []}"))),
+                (
+                    "it is the only pod",
+                    state(&[selector_service(), deployment("web", "app: web", "{containerPort: 80}"), cache.clone()]),
                 ),
                 ("it has finished", beside(cache.clone().with("status: {phase: Succeeded}"))),
                 ("a rolling update", on(&[revision(&server, "a"), revision(&cache, "b")], create(&selector_service()))),

@@ -181,7 +181,7 @@ fn a_closed_pipe_is_no_panic() {
 #[test]
 fn explain_prints_the_page_of_the_docs() {
     assert_eq!(in_examples("explain [orphaned-slice]").ok().stdout, include_str!("../../docs/rules/orphaned-slice.md"));
-    assert_eq!(in_examples("explain").ok().stdout.lines().count(), 32);
+    assert_eq!(in_examples("explain").ok().stdout.lines().count(), 33);
     assert!(in_examples("explain orphan").run().exits(2).stderr.contains("no rule 'orphan'"));
 }
 
