@@ -137,9 +137,8 @@ pub enum Activity {
 impl Template {
     /// Whether the selector takes its pods, or may once their controller has labelled them.
     pub fn may_match(&self, selector: &LabelSet) -> bool {
-        let is_known = |key: &str| !keys::RUN_TIME_LABELS.contains(&key) || self.labels.get(key).is_some();
-        let mut asked = selector.pairs().filter(|(key, _)| is_known(key)).peekable();
-        asked.peek().is_some() && asked.all(|pair| self.all_labels().any(|own| own == pair))
+        let has = |pair: (&str, &str)| self.all_labels().any(|own| own == pair);
+        selector.pairs().any(has) && selector.pairs().all(|pair| has(pair) || keys::RUN_TIME_LABELS.contains(&pair.0))
     }
 
     /// Whether it could, once the labels that are not known are filled in.

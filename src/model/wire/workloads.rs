@@ -63,6 +63,25 @@ struct RolloutStrategy {
     current: Option<AddedMetadata>,
     #[serde(rename = "previewMetadata", alias = "canaryMetadata")]
     next: Option<AddedMetadata>,
+    #[serde(default, deserialize_with = "or_default")]
+    steps: Vec<Step>,
+}
+
+#[derive(Deserialize)]
+struct Step {
+    experiment: Option<Experiment>,
+}
+
+/// It runs copies of the Rollout's pods, each with labels of its own.
+#[derive(Deserialize)]
+struct Experiment {
+    #[serde(default, deserialize_with = "or_default")]
+    templates: Vec<ExperimentTemplate>,
+}
+
+#[derive(Deserialize)]
+struct ExperimentTemplate {
+    metadata: Option<AddedMetadata>,
 }
 
 #[derive(Deserialize)]
@@ -90,7 +109,10 @@ pub(super) fn workload(kind: Kind, metadata: &Metadata, spec: &WorkloadSpec, nam
             _ => Activity::Serving,
         };
         let strategies = [&spec.strategy.blue_green, &spec.strategy.canary].into_iter().flatten();
-        let added = strategies.flat_map(|it| [&it.current, &it.next]).flatten().flat_map(|it| &it.labels);
+        let experiments = strategies.clone().flat_map(|it| &it.steps).flat_map(|it| &it.experiment);
+        let of_experiments = experiments.flat_map(|it| &it.templates).map(|it| &it.metadata);
+        let added =
+            strategies.flat_map(|it| [&it.current, &it.next]).chain(of_experiments).flatten().flat_map(|it| &it.labels);
         let added_labels = added.flat_map(|labels| &labels.0).map(|(key, value)| (&**key, &**value)).collect();
         Template { added_labels, hold: spec.hold(), ..pod.template(activity) }
     };

@@ -167,6 +167,7 @@ fn in_manifests() {
                 "a worker",
                 files(&[selecting("app: shop, part: api"), deployment("worker", "app: shop, part: worker", "")]),
             ),
+            ("a Rollout's experiment", files(&[selecting("app: preview"), deployment("web", "app: web", "").with("{apiVersion: argoproj.io/v1alpha1, kind: Rollout}").with("spec: {strategy: {canary: {steps: [{experiment: {templates: [{metadata: {labels: {app: preview}}}]}}]}}}")])),
             ("a zone", beside("app: web, topology.kubernetes.io/zone: a", "web", "app: web")),
             ("a longer name", files(&[selecting("app: web"), deployment("web-admin", "app: admin", "")])),
         ],
