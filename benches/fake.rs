@@ -130,6 +130,10 @@ fn answer(controls: Arc<Controls>, uri: &Uri) -> Body {
         "namespaces" => controls.namespaces,
         _ => 0,
     };
+    // The Services are dealt out to the namespaces in turn.
+    let team = uri.path().split_once("/namespaces/team-").and_then(|(_, rest)| rest.split('/').next()?.parse().ok());
+    let (first, step) = team.map_or((0, 1), |team| (team, controls.namespaces));
+    let total = total.saturating_sub(first).div_ceil(step);
     let start = parameter("continue").unwrap_or(0);
     let end = total.min(start + parameter("limit").unwrap());
     let item = |number: usize| match plural {
@@ -143,7 +147,7 @@ fn answer(controls: Arc<Controls>, uri: &Uri) -> Body {
     let next = if end < total { end.to_string() } else { String::new() };
     format!(
         r#"{{"metadata":{{"resourceVersion":"{epoch}","continue":"{next}"}},"items":[{}]}}"#,
-        (start..end).map(item).collect::<Vec<_>>().join(",")
+        (start..end).map(|place| item(first + place * step)).collect::<Vec<_>>().join(",")
     )
     .into()
 }
@@ -152,7 +156,8 @@ fn answer(controls: Arc<Controls>, uri: &Uri) -> Body {
 fn given(controls: &Controls, uri: &Uri, start: usize, limit: usize) -> Option<String> {
     let (lists, mut steps) = (controls.lists.lock().unwrap(), uri.path().rsplit('/'));
     let (last, before) = (steps.next()?, steps.next()?);
-    if let Some((_, selector)) = uri.query()?.split_once("labelSelector=app").filter(|_| last == "pods") {
+    let query = uri.query().unwrap_or_default();
+    if let Some((_, selector)) = query.split_once("labelSelector=app").filter(|_| last == "pods") {
         let (selector, mut reads) =
             (selector.replace("%2C", ",").replace("%28", "(").replace("%3D", "="), controls.pod_reads.lock().unwrap());
         let apps = selector
@@ -167,7 +172,7 @@ fn given(controls: &Controls, uri: &Uri, start: usize, limit: usize) -> Option<S
     let Some(items) = lists.get(last) else {
         return lists.get(before)?.iter().find(|item| item.contains(&format!(r#""name":"{last}""#))).cloned();
     };
-    let items = if uri.query()?.contains("Selector=") { &[][..] } else { items };
+    let items = if query.contains("Selector=") { &[][..] } else { items };
     let end = items.len().min(start + limit);
     let next = if end < items.len() { end.to_string() } else { String::new() };
     Some(format!(
