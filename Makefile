@@ -30,7 +30,7 @@ differential: tools
 	scripts/system-packages
 	for version in 1.30 1.34; do \
 	  export SLICEGUARD_KUBERNETES=$$version SLICEGUARD_WRITES=10000 SLICEGUARD_GROUPS=5000 SLICEGUARD_SELECTORS=500; \
-	  export SLICEGUARD_ROLLOUTS=2000 SLICEGUARD_OUTAGES=500 SLICEGUARD_INGRESSES=300; \
+	  export SLICEGUARD_ROLLOUTS=2000 SLICEGUARD_OUTAGES=500 SLICEGUARD_ROUTERS=300; \
 	  $(TEST) --test it -- --nocapture --test-threads=1 differential:: || exit; \
 	done
 	export SLICEGUARD_INTERLEAVINGS=500; $(TEST) --test it no_interleaving

@@ -129,8 +129,8 @@ rbac:
   # Allow reading pods and workloads. If false, writes to workloads are not sent to the webhook either, and a write
   # that changes a selector or a target port gets a warning that it could not be checked.
   readPods: true
-  # Allow reading Ingresses and Gateway API routes. If false, their writes are not sent to the webhook either, and a
-  # write that changes a Service's ports gets a warning that it could not be checked.
+  # Allow reading Ingresses, routes, IngressClasses and ReferenceGrants. If false, their writes are not sent to the
+  # webhook either, and a write that changes a Service's ports gets a warning that it could not be checked.
   readRoutes: true
   # Allow reading the monitors of the Prometheus and VictoriaMetrics operators, and the Deployment kube-dns. If false,
   # writes to monitors are not sent to the webhook either, and a write that could break one gets a warning that it

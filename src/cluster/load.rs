@@ -189,7 +189,7 @@ fn where_monitors_may_be_served(index: &Index, namespaces: &[&str]) -> BTreeSet<
         namespaces.iter().flat_map(|it| index.group_names(it).into_iter().map(move |name| (it, name)))
     {
         let referrals = index.view().referrers(Lookup::of(namespace, &name, index.service(namespace, &name))).referrals;
-        let unserved = referrals.iter().filter(|it| !it.finds_port && it.reference().selector().is_some());
+        let unserved = referrals.iter().filter(|it| !it.finds_port() && it.reference().selector().is_some());
         found.extend(
             unserved.flat_map(|it| it.reference().target.namespaces()).filter(|it| !index.has_listed(it)).cloned(),
         );

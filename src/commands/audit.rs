@@ -10,7 +10,7 @@ use crate::cluster::{Cluster, Error, Selection, if_allowed};
 use crate::config::Config;
 use crate::engine::{Engine, Evaluation};
 use crate::index::{Index, Overlay, ReadSet};
-use crate::model::{Breaks, Evidence, Fact, Finding, Kind, KubernetesVersion, Text};
+use crate::model::{Breaks, Evidence, Fact, Finding, Kind, KubernetesVersion, Purpose, Text};
 
 /// How long a controller is given to catch up before it is called stalled.
 const CONTROLLER_LAG: Duration = Duration::from_secs(2);
@@ -72,7 +72,7 @@ impl<'a> Audit<'a> {
         let is_doubted = |finding: &Finding| finding.evidence == Evidence::Absence;
         let ReadSet { objects, mut lists, events, .. } = first.to_confirm_state(view, is_doubted);
         // The pods and workloads have just been read.
-        lists.retain(|(kind, _)| kind.is_member());
+        lists.retain(|(kind, _)| !matches!(kind.purpose(), Purpose::Pods | Purpose::Workload));
         if objects.is_empty() && lists.is_empty() && events.is_empty() {
             return Ok(first);
         }

@@ -6,9 +6,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::index::{Lookup, Overlay, View};
-use crate::model::{
-    Gap, Group, Kind, Link, Neighbour, Object, Service, ServiceKey, ServiceLinks, Slice, Target, Text, Write,
-};
+use crate::model::{Gap, Group, Kind, Link, Neighbour, Object, Service, ServiceKey, ServiceLinks, Slice, Text, Write};
 
 /// The writes that concern one Service.
 pub type OwnWrites<'w> = SmallVec<[&'w Write; 4]>;
@@ -156,30 +154,29 @@ impl<'w> Writes<'w> {
 
 /// Marks the references that a written referrer brings in place of one that found its Service.
 fn note_replacements(links: &mut ServiceLinks, before: View<'_>, namespace: &str, writes: &[&Write]) {
-    fn names<'a>(referrer: &'a Neighbour, here: &str) -> BTreeSet<&'a Text> {
-        let targets = referrer.references.iter().filter_map(|reference| match &reference.target {
-            Target::Named { namespace, name } if namespace == here => Some(name),
-            _ => None,
-        });
-        targets.collect()
+    fn counts(referrer: &Neighbour) -> BTreeMap<(&Text, &Text), u32> {
+        let mut counts = BTreeMap::new();
+        for (service, count) in referrer.references.iter().filter_map(|it| Some((it.named()?, it.count))) {
+            *counts.entry(service).or_default() += count;
+        }
+        counts
     }
 
-    let Some(Target::Named { name, .. }) =
-        links.referrals.iter().map(|it| &it.reference().target).find(|it| matches!(it, Target::Named { .. })).cloned()
-    else {
-        return;
-    };
-    let replacements = writes.iter().filter_map(|write| {
+    let replacements = writes.iter().filter(|_| !links.referrals.is_empty()).filter_map(|write| {
         let [Some(old), Some(new)] = write.neighbour()? else { return None };
-        let (formerly, now) = (names(old, namespace), names(new, namespace));
-        let dropped = formerly
-            .difference(&now)
-            .find(|it| !formerly.contains(&name) && before.service(namespace, it).is_some())?;
-        Some((new.key(), Text::clone(dropped)))
+        let (formerly, now) = (counts(old), counts(new));
+        let (&(_, dropped), _) = formerly.iter().find(|((there, name), count)| {
+            *there == namespace && now.get(&(*there, *name)) < Some(*count) && before.service(there, name).is_some()
+        })?;
+        let added: BTreeSet<_> =
+            now.iter().filter(|(key, count)| formerly.get(*key) < Some(*count)).map(|(key, _)| *key).collect();
+        Some((new.key(), (dropped, added)))
     });
     let replacements: BTreeMap<_, _> = replacements.collect();
     for referral in links.referrals.iter_mut().filter(|_| !replacements.is_empty()) {
-        referral.replaces = replacements.get(&referral.referrer.key()).cloned();
+        let replacement = replacements.get(&referral.referrer.key());
+        let is_added = |added: &BTreeSet<_>| referral.reference().named().is_some_and(|it| added.contains(&it));
+        referral.replaces = replacement.filter(|(_, added)| is_added(added)).map(|(dropped, _)| Text::clone(dropped));
     }
 }
 

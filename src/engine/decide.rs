@@ -61,7 +61,9 @@ fn on_write(
     let causes = causes(case, violation);
     let is_protected = |write: &&Write| never_denied(case, write) || config.never_denies(write);
     let is_weak = violation.strength != Strength::Strong;
+    let is_foreign = |side: &Key| !["", "kube-system", &violation.namespace].contains(&side.namespace.as_str());
     if violation.advisory
+        || violation.sides.iter().any(is_foreign)
         || is_weak
         || violation.namespace == "kube-system"
         || causes.iter().all(is_protected)

@@ -28,7 +28,7 @@ impl Evaluation {
             for side in
                 finding.sides.iter().filter(|side| is_listed_neighbour(side.kind)).take(MAX_NEIGHBOURS - neighbours)
             {
-                neighbours += usize::from(read.objects.insert(side.clone()));
+                neighbours += usize::from(read.add_side(side));
             }
             if matches!(finding.rule.rule().scope, Scope::Object | Scope::Group) {
                 read.append(&mut members_to_read(view, namespace, write));
@@ -58,7 +58,7 @@ impl Evaluation {
                 continue;
             }
             add_group(&mut read, view, finding, None);
-            read.objects.extend(finding.sides.iter().filter(|side| is_listed_neighbour(side.kind)).cloned());
+            finding.sides.iter().filter(|side| is_listed_neighbour(side.kind)).for_each(|side| _ = read.add_side(side));
             if finding.facts.has(Fact::OtherPods) {
                 read.add_all_pods(&finding.namespace);
                 read.add_workloads(&finding.namespace);

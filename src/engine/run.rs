@@ -38,10 +38,10 @@ pub fn is_any_on(config: &Config, picks: impl Fn(&Rule) -> bool) -> bool {
 pub fn concerns(rule: &Rule, writes: &[&Write], is_whole: bool) -> bool {
     writes.iter().any(|write| match (write.neighbour(), rule.scope) {
         (Some(versions), Scope::Workloads) => versions.into_iter().flatten().any(|it| it.template.is_some()),
-        (Some(versions), _) => {
-            (rule.facts.has(Fact::References) || rule.facts.has(Fact::Readers))
-                && versions.into_iter().flatten().any(|it| !it.references.is_empty())
-        }
+        (Some(versions), _) => versions.into_iter().flatten().any(|it| {
+            (rule.facts.has(Fact::References) && (!it.references.is_empty() || it.grant().is_some()))
+                || (rule.facts.has(Fact::Readers) && it.references.iter().any(|it| it.reads != Reads::Traffic))
+        }),
         (None, Scope::Workloads) => write.service().is_some() && (is_whole || write.changes_selection()),
         (None, Scope::Referrers) => write.object().kind() == Kind::Service && (is_whole || write.changes_links()),
         (None, Scope::Object | Scope::Group) => true,
@@ -81,7 +81,7 @@ pub fn may_hide_a_finding(config: &Config, gap: &Gap, case: &Case<'_>, origin: O
                 case.service().is_some_and(|it| it.headless) && leaves_only_slices() && runs(Fact::Readers)
             }
             Purpose::Monitor if leaves_only_slices() => runs(Fact::Readers),
-            Purpose::Monitor | Purpose::Router | Purpose::ApiCaller => {
+            Purpose::Monitor | Purpose::Router | Purpose::RouterSetting | Purpose::ApiCaller => {
                 (may_break_reference() || is_written()) && runs(Fact::References)
             }
         }
@@ -131,7 +131,7 @@ fn with_context(case: &Case<'_>, mut violation: Violation) -> Violation {
             case.service().into_iter().flat_map(|service| &service.ports).filter(is_failing).collect();
         let needs_traffic = |it: &&Referral| {
             it.referrer.kind.purpose() != Purpose::Reader
-                && !matches!(it.reference().reads, Reads::Dns | Reads::PossiblyEndpoints)
+                && !matches!(it.reference().reads, Reads::Dns | Reads::Nothing | Reads::PossiblyEndpoints)
                 && (failing.is_empty() || failing.iter().any(|port| it.reference().uses(port)))
         };
         let mut affected: Vec<_> = case.links.references().filter(needs_traffic).map(|it| &it.referrer).collect();

@@ -7,7 +7,8 @@ use smallvec::SmallVec;
 
 use crate::model::text::{digest, has_variable};
 use crate::model::{
-    Anchor, LabelSelector, LabelSet, Neighbour, Purpose, Service, Target, TargetPort, Template, Text, keys, stem,
+    Anchor, Detail, LabelSelector, LabelSet, Neighbour, Purpose, Service, Target, TargetPort, Template, Text, keys,
+    stem,
 };
 
 /// What an object is filed under.
@@ -29,6 +30,12 @@ enum Tag<'a> {
     Monitor,
     /// Some of its fields are not known.
     HasGap,
+    /// A grant for the routes of this namespace, to the Service of this name. An empty name stands for any.
+    Grants(&'a str, &'a str),
+    /// A route of this namespace with a reference that needs a grant.
+    NeedsGrant,
+    /// A Rollout that runs the template of this Deployment.
+    Runs(&'a str),
 }
 
 type List<T> = SmallVec<[Arc<T>; 2]>;
@@ -95,8 +102,18 @@ fn template_labels(selector: &LabelSet) -> impl Iterator<Item = (&str, &str)> {
 fn own_tags(neighbour: &Neighbour) -> impl Iterator<Item = Tag<'_>> {
     let is_monitor =
         neighbour.kind.purpose() == Purpose::Monitor && neighbour.references.iter().any(|it| it.selector().is_some());
-    let marks = [is_monitor.then_some(Tag::Monitor), neighbour.gap.as_ref().map(|_| Tag::HasGap)];
-    marks.into_iter().flatten().chain(neighbour.template.iter().flat_map(|template| {
+    let needs_grant = neighbour.references.iter().any(|it| neighbour.needs_grant(it));
+    let runs = if let Some(Detail::Runs(name)) = neighbour.detail.as_deref() { Some(Tag::Runs(name)) } else { None };
+    let grants = neighbour.grant().into_iter().flat_map(|grant| {
+        grant.from.iter().flat_map(|(_, from)| grant.services.iter().map(move |service| Tag::Grants(from, service)))
+    });
+    let marks = [
+        is_monitor.then_some(Tag::Monitor),
+        neighbour.gap.as_ref().map(|_| Tag::HasGap),
+        needs_grant.then_some(Tag::NeedsGrant),
+        runs,
+    ];
+    marks.into_iter().flatten().chain(grants).chain(neighbour.template.iter().flat_map(|template| {
         let numbers = template.ports.iter().filter_map(|port| port.number).map(Tag::PortNumber);
         let names = template.ports.iter().filter(|port| !port.name.is_empty()).map(|port| Tag::PortName(&port.name));
         let others = numbers.chain(names).chain([Tag::Stem(stem(neighbour.workload().1))]);
@@ -195,6 +212,23 @@ impl Links {
 
     pub fn monitors(&self) -> &[Arc<Neighbour>] {
         self.neighbours.get(Tag::Monitor)
+    }
+
+    /// All that may let a route of namespace `from` use the Service, and perhaps others.
+    pub fn grants<'a>(&'a self, from: &str, service: &str) -> impl Iterator<Item = &'a Arc<Neighbour>> + use<'a> {
+        [(from, service), (from, ""), ("", service), ("", "")]
+            .map(|(from, service)| self.neighbours.get(Tag::Grants(from, service)))
+            .into_iter()
+            .flatten()
+    }
+
+    pub fn needing_grants(&self) -> &[Arc<Neighbour>] {
+        self.neighbours.get(Tag::NeedsGrant)
+    }
+
+    /// The Rollouts that run a Deployment's template.
+    pub fn running(&self, deployment: &str) -> &[Arc<Neighbour>] {
+        self.neighbours.get(Tag::Runs(deployment))
     }
 
     pub fn with_gaps(&self) -> &[Arc<Neighbour>] {

@@ -1,13 +1,15 @@
 //! Following the links: from a Service to its workloads and referrers, and from those back to their Services.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::links::Links;
 use super::{Overlay, Source, View};
 use crate::model::{
-    Candidate, Fact, Facts, Gap, Kind, Neighbour, Object, PodsRead, PortSet, Purpose, Reads, Reference, Referral,
-    Service, ServiceKey, ServiceLinks, Target, Template, Text, Unread, WantedPort,
+    Activity, Candidate, Fact, Facts, Fit, Gap, IngressController, Kind, LabelSelector, Neighbour, Object, PodsRead,
+    PortSet, Purpose, Reads, Reference, Referral, Service, ServiceKey, ServiceLinks, Target, Template, Text, Unread,
+    WantedPort,
 };
 
 /// A namespace can have thousands of workloads on port 8080. A near miss is seldom only the hundredth of those.
@@ -80,43 +82,40 @@ impl<'a> Lookup<'a> {
 }
 
 impl<'a> View<'a> {
-    /// What refers to a Service. The empty name stands for no Service, and has the monitors that select none.
+    /// What refers to a Service. The empty name stands for no Service, and has the monitors that select none and the
+    /// references that need a grant.
     pub fn referrers(self, lookup: Lookup<'a>) -> ServiceLinks {
         let Lookup { namespace, name, service, earlier, .. } = lookup;
         let found = [namespace, ""].map(|there| self.neighbours(there, move |links| links.referrers(name, service)));
         let (mut referrals, ports) = (Vec::new(), service.map(PortSet::of));
-        let was_served: BTreeSet<_> = earlier.iter().filter(|it| it.finds_port).map(Referral::reference).collect();
+        let was_served: BTreeSet<_> = earlier.iter().filter(|it| it.finds_port()).map(Referral::reference).collect();
         let (mut room, mut too_wide) = (MAX_MONITORED, Vec::new());
+        let classes = LazyCell::new(|| self.neighbours("", Links::cluster_wide).map(Arc::as_ref).collect::<Vec<_>>());
         let mut add = |referrer: &Arc<Neighbour>, positions: &mut dyn Iterator<Item = usize>, has_left: bool| {
             // A referrer that selects has one selector for all of its ports.
             let mut elsewhere = None;
+            let controller = match referrer.kind {
+                Kind::Ingress => referrer.ingress_controller(classes.iter().copied()),
+                _ => IngressController::Unknown,
+            };
             for position in positions {
                 let reference = &referrer.references[position];
-                let finds_port = !has_left && ports.as_ref().is_some_and(|ports| ports.has(reference));
-                let is_served_elsewhere = !finds_port && reference.selector().is_some() && {
+                let fit = ports.as_ref().filter(|_| !has_left).map_or(Fit::Missing, |it| it.fit(reference, controller));
+                let is_served_elsewhere = fit == Fit::Missing && reference.selector().is_some() && {
                     let served = elsewhere.get_or_insert_with(|| self.served_elsewhere(reference, lookup, &mut room));
                     served.has(&reference.port)
                         || (self.looks_further(reference, namespace) && !was_served.contains(reference))
                 };
-                let referrer = Arc::clone(referrer);
-                referrals.push(Referral {
-                    referrer,
-                    position,
-                    has_left,
-                    finds_port,
-                    is_served_elsewhere,
-                    replaces: None,
-                });
+                referrals.push(Referral { has_left, fit, is_served_elsewhere, ..Referral::new(referrer, position) });
             }
             too_wide.extend(elsewhere.filter(|_| room == 0).map(|_| too_wide_gap(referrer)));
         };
         let is_for_this = |reference: &Reference| reference.may_be_for(namespace, name, service);
         for referrer in ordered(found.into_iter().flatten()) {
-            add(
-                referrer,
-                &mut (0..referrer.references.len()).filter(|at| is_for_this(&referrer.references[*at])),
-                false,
-            );
+            let counts = |at: &usize| {
+                is_for_this(&referrer.references[*at]) && self.is_followed(referrer, &referrer.references[*at])
+            };
+            add(referrer, &mut (0..referrer.references.len()).filter(counts), false);
         }
         for former in earlier.chunk_by(|a, b| Arc::ptr_eq(&a.referrer, &b.referrer)) {
             if former[0].reference().selector().is_some()
@@ -133,6 +132,9 @@ impl<'a> View<'a> {
             if self.selected(&monitor.references[0]).next().is_none() {
                 add(monitor, &mut (0..monitor.references.len()), false);
             }
+        }
+        if name.is_empty() {
+            referrals.extend(self.references_needing_grants(namespace));
         }
         referrals.sort_by(|a, b| order(&a.referrer).cmp(&order(&b.referrer)));
         let has_monitor = referrals.iter().any(|it| it.reference().reads == Reads::AsItsPrometheus);
@@ -160,7 +162,12 @@ impl<'a> View<'a> {
         let (mut links, namespace) = (self.referrers(lookup), lookup.namespace);
         let Some(service) = lookup.service.filter(|service| service.selects_pods()) else { return links };
         let candidate = |object: &Arc<Neighbour>, is_selected: bool| {
-            let template = Arc::clone(object.template.as_ref()?);
+            let mut template = Arc::clone(object.template.as_ref()?);
+            if (object.kind, template.activity) == (Kind::Deployment, Activity::ScaledToZero)
+                && self.neighbours(namespace, |links| links.running(&object.meta.name)).next().is_some()
+            {
+                Arc::make_mut(&mut template).activity = Activity::Serving;
+            }
             let is_reached =
                 is_selected && (template.ports.is_empty() || service.ports.iter().any(|it| template.declares(it)));
             let others = self.selecting(namespace, object).filter(|other| other.meta.name != lookup.name);
@@ -202,10 +209,11 @@ impl<'a> View<'a> {
     /// Those, and each Service that the object refers to.
     pub fn concerned(self, neighbour: &Neighbour) -> BTreeSet<ServiceKey> {
         let mut found = self.selectors_of(neighbour);
+        found.append(&mut self.allowed_by(neighbour));
         for same in neighbour.references.chunk_by(|a, b| a.target == b.target) {
-            if let Target::Named { namespace, name } = &same[0].target {
-                found.insert((namespace.clone(), name.clone()));
-            }
+            let named = same[0].named().filter(|_| self.is_followed(neighbour, &same[0]));
+            found.extend(named.map(|(namespace, name)| (namespace.clone(), name.clone())));
+            found.extend(neighbour.needs_grant(&same[0]).then(|| (neighbour.namespace.clone(), Text::default())));
             found.extend(self.selected(&same[0]).map(|(there, it)| (there.clone(), it.meta.name.clone())));
         }
         found
@@ -263,9 +271,10 @@ impl<'a> View<'a> {
         names.map_or(Served::Nothing, Served::Ports)
     }
 
-    /// Whether it also selects in a namespace that has not been listed.
+    /// Whether it is likely to select Services that have not been listed: those of another namespace, or all that there are.
     fn looks_further(self, reference: &Reference, namespace: &str) -> bool {
-        reference.target.namespaces().iter().any(|there| there != namespace && !self.has_listed(there))
+        let takes_all = reference.selector() == Some(&LabelSelector::default());
+        reference.target.namespaces().iter().any(|there| (takes_all || there != namespace) && !self.has_listed(there))
     }
 
     /// The Services that a reference selects by labels, each with its namespace.

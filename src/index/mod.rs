@@ -13,6 +13,7 @@
 //! Each record is stamped with the round of its kind's listing. A relist updates records in place and then sweeps
 //! those of earlier rounds, so the index never holds two copies of a cluster and is never half empty.
 
+mod grants;
 mod links;
 mod lookup;
 mod namespace;
@@ -55,6 +56,7 @@ pub fn kind_gap(kind: Kind, reason: &str) -> Gap {
         _ if kind == Kind::Pod => &[Fact::Selection],
         // Its templates are also in its ReplicaSets, which are read together with the pods.
         _ if kind == Kind::Rollout => &[],
+        _ if kind == Kind::ReferenceGrant => &[Fact::Grants],
         Purpose::Workload | Purpose::Pods => &[Fact::OtherPods],
         _ => &[],
     };
@@ -240,12 +242,14 @@ impl Index {
     }
 
     /// The names of all that there is to judge, sorted: groups, Services that are only referred to, and the empty name
-    /// for the slices and monitors that belong to no Service.
+    /// for what belongs to no Service here: slices, monitors, and routes that need a grant.
     pub fn group_names(&self, namespace: &str) -> Vec<Text> {
         let Some(found) = self.namespaces.get(namespace) else { return Vec::new() };
         let names = found.groups.keys().chain(found.links.referred_names()).cloned();
         let unreadable = found.unreadable.values().map(|it| it.value.0.clone());
-        let has_strays = !found.unlinked.is_empty() || !found.links.monitors().is_empty();
+        let has_strays = !found.unlinked.is_empty()
+            || !found.links.monitors().is_empty()
+            || !found.links.needing_grants().is_empty();
         let mut names: Vec<_> = names.chain(unreadable).chain(has_strays.then(Text::default)).collect();
         names.sort();
         names.dedup();

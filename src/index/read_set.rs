@@ -27,6 +27,15 @@ impl ReadSet {
         self.objects.extend(kinds.iter().filter(|_| !name.is_empty()).map(|kind| Key::new(*kind, namespace, name)));
     }
 
+    /// A workload or a referrer, or with no name every one of its kind and namespace. Says whether it is new.
+    pub fn add_side(&mut self, key: &Key) -> bool {
+        if key.name.is_empty() {
+            self.lists.insert((key.kind, key.namespace.clone()))
+        } else {
+            self.objects.insert(key.clone())
+        }
+    }
+
     /// Every pod of a namespace, and all that makes pods there and that no index holds.
     pub fn add_all_pods(&mut self, namespace: &str) {
         self.lists.extend([Kind::Pod, Kind::ReplicaSet, Kind::Job, Kind::CronJob].map(|kind| (kind, namespace.into())));

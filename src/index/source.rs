@@ -29,7 +29,7 @@ impl Source {
     }
 
     pub fn name(self) -> &'static str {
-        if let Self::Objects(kind) = self { kind.name() } else { "Namespace" }
+        if let Self::Objects(kind) = self { kind.unique_name() } else { "Namespace" }
     }
 }
 

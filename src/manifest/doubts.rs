@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::omissions::{Omission, OmissionKind};
 use super::{Member, Unit};
-use crate::model::{Fact, Facts, Gap, Purpose, Text, Write};
+use crate::model::{Fact, Facts, Gap, Kind, Purpose, Text, Write};
 
 const MAKES_PODS: &[Purpose] = &[Purpose::Workload, Purpose::Pods];
 /// One file that may explain a finding is as good as a hundred.
@@ -41,6 +41,7 @@ impl Unit<'_> {
                 _ => {}
             }
         }
+        add(&mut omissions.mentioning([Kind::ReferenceGrant.name()]).filter(|_| name.is_empty()), &[Fact::Grants]);
         let objects: Vec<_> = group.iter().map(|member| &member.version.object).collect();
         for member in &group {
             gaps.extend(self.patch_of(member).map(|gap| doubting(gap, &[Fact::OtherObjects])));

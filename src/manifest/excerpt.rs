@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::syntax::{Span, line_breaks};
 use super::{Entry, File, Problem, position};
-use crate::model::{Field, Kind, Place, Purpose, keys};
+use crate::model::{Field, Kind, Place, Purpose, Shape, keys};
 
 /// A longer line is minified JSON, which says nothing to a reader.
 const MAX_LINE_BYTES: usize = 400;
@@ -96,7 +96,7 @@ fn path_of(field: Field, kind: Kind) -> Vec<&'static str> {
         (Field::Metadata, ..) => &["metadata"],
         (Field::Label(key), ..) => &["metadata", "labels", key],
         (Field::Owners, ..) => &["metadata", "ownerReferences"],
-        (Field::Link, Kind::Service | Kind::ServiceMonitor | Kind::VMServiceScrape, _) => &["spec", "selector"],
+        (Field::Link, ..) if kind == Kind::Service || kind.shape() == Shape::Monitor => &["spec", "selector"],
         (Field::Link, Kind::EndpointSlice, _) => &["metadata", "labels", keys::SERVICE_NAME],
         (Field::Link, _, Purpose::Workload) => &["spec", "template", "metadata", "labels"],
         (Field::Ports, Kind::Service, _) => &["spec", "ports"],
@@ -104,7 +104,7 @@ fn path_of(field: Field, kind: Kind) -> Vec<&'static str> {
         (Field::Ports, Kind::EndpointSlice, _) => &["ports"],
         (Field::Ports, _, Purpose::Workload) => &["spec", "template", "spec", "containers", "0", "ports"],
         (Field::Ports | Field::Link, _, Purpose::Router) => &["spec", "rules"],
-        (Field::Ports, Kind::ServiceMonitor | Kind::VMServiceScrape, _) => &["spec", "endpoints"],
+        (Field::Ports, ..) if kind.shape() == Shape::Monitor => &["spec", "endpoints"],
         (Field::Addresses, Kind::EndpointSlice, _) => &["endpoints"],
         (Field::Addresses, Kind::Endpoints, _) => &["subsets"],
         _ => &["metadata", "name"],

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::area::Areas;
 use super::variant::{pair, variants};
-use super::{Set, Unit, strays};
+use super::{Set, Unit, routers, strays};
 use crate::model::Text;
 
 pub fn units<'a>(earlier: Option<&'a Set>, later: &'a Set) -> Vec<Unit<'a>> {
@@ -67,6 +67,9 @@ pub fn units<'a>(earlier: Option<&'a Set>, later: &'a Set) -> Vec<Unit<'a>> {
         unit.neighbours.retain(|key, [_, new]| new.is_some() || counts[key][1] < counts[key][0]);
     }
     let mut units: Vec<_> = units.into_values().collect();
-    units.chunk_by_mut(|a, b| a.namespace == b.namespace).for_each(strays::join);
+    for beside in units.chunk_by_mut(|a, b| a.namespace == b.namespace) {
+        routers::lend(beside);
+        strays::join(beside);
+    }
     units
 }

@@ -48,7 +48,8 @@ impl Member {
         let Some(neighbour) = self.version.object.as_neighbour() else { return BTreeSet::new() };
         let targets = neighbour.references.iter().flat_map(|reference| reference.target.namespaces());
         let own = if neighbour.prometheus().is_some() { &ALL } else { &self.namespace };
-        targets.chain((!self.namespace.is_empty()).then_some(own)).collect()
+        let granted = neighbour.grant().into_iter().flat_map(|grant| &grant.from).map(|(_, namespace)| namespace);
+        targets.chain(granted).chain((!self.namespace.is_empty()).then_some(own)).collect()
     }
 
     /// `reason` follows the object's name.

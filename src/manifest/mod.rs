@@ -26,6 +26,7 @@ mod problem;
 mod reader;
 mod releases;
 mod rewrite;
+mod routers;
 mod save;
 mod set;
 mod signals;

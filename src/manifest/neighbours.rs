@@ -9,7 +9,9 @@ use super::set::Neighbours;
 use super::{Entry, File, Location, Member, Omission, OmissionKind, Problem, Set};
 use crate::index::Overlay;
 use crate::model::text::shown;
-use crate::model::{Activity, Fact, Gap, Kind, Neighbour, Object, Purpose, Reads, Target, Text, Unread};
+use crate::model::{
+    Activity, Detail, Fact, Gap, IngressController, Kind, Neighbour, Object, Purpose, Reads, Target, Text, Unread,
+};
 
 /// What an unknown kind does with its pod template is its controller's business, so it may only explain a selector.
 fn kind_of(entry: &Entry<'_>) -> Option<Kind> {
@@ -115,6 +117,21 @@ impl Set {
         self.neighbours.gluster.get(endpoints).map(String::as_str)
     }
 
+    /// What an IngressClass says in every environment. A kustomization's default may be that of only one.
+    fn class_anywhere(&self, class: &Member) -> Option<Detail> {
+        let settings = |member: &Member| match member.version.object.as_neighbour()?.detail.as_deref()? {
+            Detail::IngressClass { controller, is_default } => {
+                Some((*controller, *is_default && member.application().is_none()))
+            }
+            _ => None,
+        };
+        let (controller, _) = settings(class)?;
+        let mut copies = self.neighbours.members.iter().filter(|it| it.key() == class.key()).filter_map(settings);
+        let is_agreed = copies.clone().all(|(other, _)| other == controller);
+        let controller = if is_agreed { controller } else { IngressController::Unknown };
+        Some(Detail::IngressClass { controller, is_default: copies.all(|(_, is_default)| is_default) })
+    }
+
     /// `with_workloads` is false where a cluster knows them better.
     pub fn elsewhere(&self, with_workloads: bool) -> Elsewhere {
         let mut elsewhere = Elsewhere::default();
@@ -136,6 +153,10 @@ impl Set {
                         .iter_mut()
                         .for_each(|template| Arc::make_mut(template).activity = Activity::NeverBlamed);
                     elsewhere.for_plain_files.replace(key, Some(&Object::Neighbour(workload.into())));
+                }
+                (Purpose::RouterSetting, Some(class)) if key.kind == Kind::IngressClass => {
+                    let class = Neighbour { detail: self.class_anywhere(member).map(Box::new), ..class.clone() };
+                    elsewhere.for_all.replace(key, Some(&Object::Neighbour(class.into())));
                 }
                 (Purpose::Member | Purpose::Workload | Purpose::Pods | Purpose::Router, _) => {}
                 _ if !self.neighbours.unplaced.contains(&place) => elsewhere.for_all.replace(key, Some(&unblamed())),

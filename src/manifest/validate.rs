@@ -42,7 +42,9 @@ pub fn mistyped_neighbour(api_version: &str, kind: &str) -> Option<String> {
     let is_like = |known: &Kind| {
         let is_read = known.is_judged() && !known.is_member();
         let in_group = group == known.api().group || !group.contains('.');
-        is_read && in_group && strsim::osa_distance(&known.name().to_lowercase(), &kind.to_lowercase()) <= 2
+        // A Role is no Route.
+        let most = if known.name().len() > 5 { 2 } else { 1 };
+        is_read && in_group && strsim::osa_distance(&known.name().to_lowercase(), &kind.to_lowercase()) <= most
     };
     let meant = Kind::all().find(is_like).filter(|_| Kind::of(group, kind).is_none())?;
     Some(format!(

@@ -63,7 +63,8 @@ impl EventId {
     /// Stored Events are found by this, so it must never change.
     pub fn name(&self) -> String {
         let (uid, Key { kind, namespace, name }) = (self.uid.map(|uid| uid.to_string()), &self.object);
-        let identity = format!("{} {kind} {namespace} {name} {}", uid.unwrap_or_default(), self.service);
+        let identity =
+            format!("{} {} {namespace} {name} {}", uid.unwrap_or_default(), kind.unique_name(), self.service);
         format!("sliceguard.{}.{}", self.rule, Uuid::new_v5(&Uuid::NAMESPACE_OID, identity.as_bytes()).simple())
     }
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{
-    Activity, Gap, Key, Kind, Neighbour, Pod, PortSet, Purpose, Reference, Service, ServicePort, Template, Text, Unread,
+    Activity, Fit, Gap, Key, Kind, Neighbour, Permission, Pod, PortSet, Purpose, Reference, Service, ServicePort,
+    Template, Text, Unread,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -58,8 +59,10 @@ pub struct Referral {
     pub position: usize,
     /// It selects by labels, and no longer takes this Service.
     pub has_left: bool,
-    /// The Service is there, and has the port.
-    pub finds_port: bool,
+    /// `Missing` if the Service is.
+    pub fit: Fit,
+    /// Set only in the group with no name, which has the namespace's references that need a grant.
+    pub permission: Option<Permission>,
     /// It selects by labels, and another of its Services answers for it: one that has its port, or else the first.
     pub is_served_elsewhere: bool,
     /// The change that brings it also drops a working reference to this other Service.
@@ -67,8 +70,36 @@ pub struct Referral {
 }
 
 impl Referral {
+    /// One that finds no Service.
+    pub fn new(referrer: &Arc<Neighbour>, position: usize) -> Self {
+        Self {
+            referrer: Arc::clone(referrer),
+            position,
+            has_left: false,
+            fit: Fit::Missing,
+            permission: None,
+            is_served_elsewhere: false,
+            replaces: None,
+        }
+    }
+
+    pub fn finds_port(&self) -> bool {
+        self.fit != Fit::Missing
+    }
+
     pub fn reference(&self) -> &Reference {
         &self.referrer.references[self.position]
+    }
+
+    /// Whether its referrer is in another namespace than the Service.
+    pub fn is_foreign(&self) -> bool {
+        let own = &self.referrer.namespace;
+        !own.is_empty() && self.reference().named().is_some_and(|(there, _)| there != own)
+    }
+
+    /// Whether it is foreign, and of a kind that needs no grant for that.
+    pub fn is_uninvited(&self) -> bool {
+        self.is_foreign() && !self.referrer.needs_grant(self.reference())
     }
 
     pub fn sends_requests(&self) -> bool {
@@ -109,12 +140,15 @@ impl ServiceLinks {
     /// The ports that a router, a webhook or an APIService sends requests to. With no such referrer, those are all the
     /// ports of a Service that is exposed outside the cluster.
     pub fn ports_in_use<'s>(&self, service: &'s Service) -> BTreeSet<&'s ServicePort> {
-        let (mut senders, ports) =
-            (self.references().filter(|it| it.sends_requests()).peekable(), PortSet::of(service));
-        if senders.peek().is_none() {
-            return service.ports.iter().filter(|_| service.exposed.contains(&true)).collect();
-        }
-        senders.map(Referral::reference).collect::<BTreeSet<_>>().into_iter().flat_map(|it| ports.used_by(it)).collect()
+        let (senders, ports) = (self.references().filter(|it| it.sends_requests()), PortSet::of(service));
+        // Anybody can write an uninvited router, so it takes no port out of use.
+        let is_exposed = service.exposed.contains(&true) && senders.clone().all(Referral::is_uninvited);
+        let references: BTreeSet<_> = senders.filter(|it| it.finds_port()).map(Referral::reference).collect();
+        references
+            .into_iter()
+            .flat_map(|it| ports.used_by(it))
+            .chain(service.ports.iter().filter(|_| is_exposed))
+            .collect()
     }
 
     pub fn knows_pods(&self) -> bool {

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::text::{has_variable, shown};
-use super::{Digest, Gap, Key, Kind, LabelSelector, LabelSet, Meta, Port, Reference, Text, keys};
+use super::{
+    Digest, Gap, Grant, IngressController, Key, Kind, LabelSelector, LabelSet, Meta, Port, Reference, Shape, Text, keys,
+};
 
 /// A workload, a pod or a referrer. A StatefulSet is both the first and the last.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,7 +51,35 @@ impl Neighbour {
 
     /// Whether it bears on the Services of every namespace, without referring to them.
     pub fn is_cluster_wide(&self) -> bool {
-        matches!(self.detail.as_deref(), Some(Detail::Prometheus(_) | Detail::Cilium))
+        matches!(self.detail.as_deref(), Some(Detail::Prometheus(_) | Detail::Cilium | Detail::IngressClass { .. }))
+    }
+
+    pub fn grant(&self) -> Option<&Grant> {
+        if let Detail::Grant(grant) = self.detail.as_deref()? { Some(grant) } else { None }
+    }
+
+    /// Whether this reference of its own is followed only if a ReferenceGrant allows it.
+    pub fn needs_grant(&self, reference: &Reference) -> bool {
+        self.kind.shape() == Shape::GatewayRoute
+            && reference.named().is_some_and(|(namespace, _)| *namespace != self.namespace)
+            && self.detail.as_deref() != Some(&Detail::MeshRoute)
+    }
+
+    /// `classes` may have objects of other kinds too.
+    pub fn ingress_controller<'a>(&self, classes: impl Iterator<Item = &'a Self>) -> IngressController {
+        let class = if let Some(Detail::Class(name)) = self.detail.as_deref() { Some(name) } else { None };
+        let mut controllers = classes.filter_map(|it| match it.detail.as_deref()? {
+            Detail::IngressClass { controller, is_default }
+                if class.map_or(*is_default, |name| it.meta.name == name) =>
+            {
+                Some(*controller)
+            }
+            _ => None,
+        });
+        match controllers.next() {
+            Some(first) if controllers.all(|other| other == first) => first,
+            _ => class.map_or(IngressController::Unknown, |name| IngressController::by_class_name(name)),
+        }
     }
 
     /// The kind and name of the workload that it is, or that it is a pod of.
@@ -167,6 +197,17 @@ pub enum Detail {
     Prometheus(Prometheus),
     /// The DaemonSet of Cilium, with a ready pod.
     Cilium,
+    /// The name of an Ingress's class.
+    Class(Text),
+    IngressClass {
+        controller: IngressController,
+        is_default: bool,
+    },
+    Grant(Grant),
+    /// A Gateway API route whose parents are Services. It needs no grant.
+    MeshRoute,
+    /// The name of the Deployment whose template a Rollout runs.
+    Runs(Text),
 }
 
 /// One that has not finished.

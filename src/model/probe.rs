@@ -23,6 +23,7 @@ pub enum Receipt {
 
 /// The kinds that the webhook says it cannot list, in its warnings about a probe.
 pub fn unseen_kinds(warnings: &[String]) -> Vec<Kind> {
-    let is_named = |kind: &Kind| warnings.iter().any(|warning| warning.strip_prefix(UNSEEN) == Some(kind.name()));
+    let is_named =
+        |kind: &Kind| warnings.iter().any(|warning| warning.strip_prefix(UNSEEN) == Some(kind.unique_name()));
     Kind::all().filter(is_named).collect()
 }

@@ -5,13 +5,15 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::text::shown;
-use super::{LabelSelector, Service, ServicePort, TargetPort, Text};
+use super::{IngressController, LabelSelector, Protocol, Service, ServicePort, TargetPort, Text};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Reference {
     pub target: Target,
     pub port: WantedPort,
     pub reads: Reads,
+    /// How many times the referrer has it, as for several paths.
+    pub count: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,6 +37,10 @@ pub enum WantedPort {
     Number(u16),
     /// A Service port's name.
     Named(Text),
+    /// A Service port's own number, with this protocol.
+    Typed(u16, Protocol),
+    /// The number on the pods.
+    OnPods(u16),
     /// An Ingress's. ingress-nginx also takes the Service's `targetPort` for the port.
     OrTarget(TargetPort),
 }
@@ -46,6 +52,8 @@ pub enum Reads {
     Traffic,
     /// The DNS names of its own pods.
     Dns,
+    /// Nowhere: it needs only the Service itself.
+    Nothing,
     Endpoints,
     /// Endpoints, by a configuration that may well leave this Service out.
     PossiblyEndpoints,
@@ -55,7 +63,34 @@ pub enum Reads {
     AsTheApiServer,
 }
 
+/// Whether a Service has the port that a reference wants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fit {
+    Found,
+    /// Only as a `targetPort`, and it is not known whether the Ingress's controller takes that.
+    OnlyAsTarget,
+    Missing,
+}
+
+impl From<TargetPort> for WantedPort {
+    fn from(port: TargetPort) -> Self {
+        match port {
+            TargetPort::Number(number) => Self::Number(number),
+            TargetPort::Name(name) => Self::Named(name),
+        }
+    }
+}
+
 impl Reference {
+    pub fn new(target: Target, port: WantedPort, reads: Reads) -> Self {
+        Self { target, port, reads, count: 1 }
+    }
+
+    /// The namespace and the name of its Service, unless it selects by labels.
+    pub fn named(&self) -> Option<(&Text, &Text)> {
+        if let Target::Named { namespace, name } = &self.target { Some((namespace, name)) } else { None }
+    }
+
     /// Whether it is for this Service, or may be once the variables in a manifest are filled in.
     pub fn may_be_for(&self, namespace: &str, name: &str, service: Option<&Service>) -> bool {
         match &self.target {
@@ -73,13 +108,20 @@ impl Reference {
     }
 
     pub fn uses(&self, own: &ServicePort) -> bool {
+        self.names(own) || matches!(&self.port, WantedPort::OrTarget(wanted) if own.target.as_ref() == Some(wanted))
+    }
+
+    /// Whether every controller would take it to mean this port.
+    fn names(&self, own: &ServicePort) -> bool {
         match &self.port {
             WantedPort::Any => true,
-            WantedPort::OrTarget(wanted) if own.target.as_ref() == Some(wanted) => true,
             WantedPort::Number(number) | WantedPort::OrTarget(TargetPort::Number(number)) => {
                 own.port.number == Some(*number)
             }
             WantedPort::Named(name) | WantedPort::OrTarget(TargetPort::Name(name)) => own.port.name == *name,
+            WantedPort::Typed(number, protocol) => (own.port.number, own.port.protocol) == (Some(*number), *protocol),
+            // A named target port may stand for any number.
+            WantedPort::OnPods(number) => !matches!(own.target, Some(TargetPort::Number(other)) if other != *number),
         }
     }
 }
@@ -108,16 +150,37 @@ impl<'a> PortSet<'a> {
         Self { service, by_alias: OnceCell::new() }
     }
 
-    /// A Service with no ports, or an ExternalName, leaves the choice to its clients.
-    pub fn has(&self, reference: &Reference) -> bool {
-        self.service.ports.is_empty() || self.service.is_external_name() || self.used_by(reference).next().is_some()
+    /// `controller` is `Unknown` for any referrer but an Ingress.
+    pub fn fit(&self, reference: &Reference, controller: IngressController) -> Fit {
+        if !self.must_have(reference, controller) || self.used_by(reference).any(|own| reference.names(own)) {
+            return Fit::Found;
+        }
+        match (self.used_by(reference).next(), controller) {
+            (Some(_), IngressController::Nginx) => Fit::Found,
+            (Some(_), IngressController::Unknown) => Fit::OnlyAsTarget,
+            _ => Fit::Missing,
+        }
+    }
+
+    /// A Service with no ports leaves the choice to its clients. So does an ExternalName, though a router has to look a
+    /// name up, and Traefik looks up an Ingress's number too.
+    fn must_have(&self, reference: &Reference, controller: IngressController) -> bool {
+        match &reference.port {
+            WantedPort::Any => false,
+            WantedPort::OnPods(_) => self.service.selects_pods() && !self.service.ports.is_empty(),
+            _ if !self.service.is_external_name() => !self.service.ports.is_empty(),
+            WantedPort::Named(_) | WantedPort::OrTarget(TargetPort::Name(_)) => {
+                reference.reads == Reads::Traffic && reference.selector().is_none()
+            }
+            _ => controller == IngressController::Traefik,
+        }
     }
 
     pub fn used_by(&self, reference: &Reference) -> impl Iterator<Item = &'a ServicePort> {
         let alias = match &reference.port {
             _ if self.service.ports.len() <= Self::FEW => None,
-            WantedPort::Any => None,
-            WantedPort::Number(number) => Some(TargetPort::Number(*number)),
+            WantedPort::Any | WantedPort::OnPods(_) => None,
+            WantedPort::Number(number) | WantedPort::Typed(number, _) => Some(TargetPort::Number(*number)),
             WantedPort::Named(name) => Some(TargetPort::Name(name.clone())),
             WantedPort::OrTarget(port) => Some(port.clone()),
         };
@@ -144,7 +207,8 @@ impl fmt::Display for WantedPort {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Any => f.write_str("any"),
-            Self::Number(number) => number.fmt(f),
+            Self::Number(number) | Self::OnPods(number) | Self::Typed(number, Protocol::Tcp) => number.fmt(f),
+            Self::Typed(number, protocol) => write!(f, "{number}/{protocol}"),
             Self::Named(name) => f.write_str(&shown(name)),
             Self::OrTarget(port) => port.fmt(f),
         }

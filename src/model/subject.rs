@@ -90,6 +90,8 @@ pub enum Fact {
     PastStartUp,
     /// Which Service and port a referrer needs.
     References,
+    /// That no ReferenceGrant allows a reference.
+    Grants,
     /// Who reads the Service's Endpoints.
     Readers,
     /// Anything but the written object. It follows from the violation's evidence, as the next does.

@@ -73,6 +73,10 @@ fn check(case: &Case<'_>, has_pods: bool, may_lack: impl Fn(&ServicePort) -> boo
     let worked = former
         .any(|port| case.links_before.serving().filter(counts).any(|it| it.template.resolve(port, version).is_some()));
     let hurts = worked || unknown.len() == service.ports.len() || unknown.iter().any(|it| in_use.contains(it));
+    let mut own_senders = case.links.references().filter(|it| it.sends_requests() && !it.is_foreign());
+    // Another namespace's router never causes a denial.
+    let advisory = service.headless && !own_senders.any(|it| unknown.iter().any(|port| it.reference().uses(port)));
+    let violation = Violation { advisory, ..violation };
     let violation = if hurts { violation } else { violation.weak(Some(Severity::Warning)) };
     vec![violation.breaking_if(worked).on_ports(unknown.iter().map(|it| &it.port)).between(sides)]
 }

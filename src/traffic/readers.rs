@@ -4,28 +4,34 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::model::{
-    Backend, Detail, Endpoints, Kind, KubernetesVersion, Neighbour, Prometheus, Purpose, Reads, Referral, Service,
-    ServiceLinks, Slice, keys,
+    Backend, Detail, Endpoints, Fit, Kind, KubernetesVersion, Neighbour, Permission, Prometheus, Purpose, Reads,
+    Referral, Service, ServiceLinks, Slice, keys,
 };
 
 /// Why a reference does not reach a backend, whatever the backends are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Miss {
     NoService,
     NoPort,
     /// Its selector has stopped taking the Service.
     NotSelected,
+    /// See [`Fit::OnlyAsTarget`].
+    OnlyAsTarget,
+    /// No ReferenceGrant that allows it is at hand.
+    NoGrant,
 }
 
 impl Referral {
     /// This is the one answer to "does that reference find its Service and port?".
     pub fn broken_by(&self, service: Option<&Service>) -> Option<Miss> {
         match service {
+            _ if self.permission.is_some() => (self.permission != Some(Permission::Granted)).then_some(Miss::NoGrant),
             // Such a reader needs no Service and no port.
             _ if self.referrer.kind.purpose() == Purpose::Reader || self.is_served_elsewhere => None,
             None => Some(Miss::NoService),
             Some(_) if self.has_left => Some(Miss::NotSelected),
-            Some(_) => (!self.finds_port).then_some(Miss::NoPort),
+            Some(_) if self.fit == Fit::OnlyAsTarget => Some(Miss::OnlyAsTarget),
+            Some(_) => (self.fit == Fit::Missing).then_some(Miss::NoPort),
         }
     }
 }
@@ -76,7 +82,10 @@ impl Reader<'_> {
                  (Alloy and OpenTelemetry have their own setting)"
             }
             Some(Kind::Prometheus) => "set spec.serviceDiscoveryRole: EndpointSlice on that Prometheus",
-            Some(Kind::VMServiceScrape) => "set spec.discoveryRole: endpointslices on the VMServiceScrape",
+            Some(Kind::VMServiceScrape) => {
+                "set spec.discoveryRole: endpointslice on the VMServiceScrape (endpointslices before operator 0.68)"
+            }
+            Some(Kind::AzureServiceMonitor) => "make sure that Azure's metrics add-on is one that reads slices",
             Some(Kind::KubeDns) => "move the cluster from kube-dns to a DNS server that reads slices",
             Some(Kind::PersistentVolume) => "move the data to another kind of volume",
             _ => "change its discovery role to endpointslice",
@@ -94,7 +103,7 @@ pub fn readers<'a>(
     let reader = move |referral: &'a Referral| {
         let (referrer, reference) = (&*referral.referrer, referral.reference());
         let is_certain = match reference.reads {
-            Reads::Traffic | Reads::Dns => return None,
+            Reads::Traffic | Reads::Dns | Reads::Nothing => return None,
             Reads::Endpoints => true,
             Reads::PossiblyEndpoints => false,
             Reads::AsTheApiServer => version.map_or(Some(false), |version| {

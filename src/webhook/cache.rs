@@ -50,7 +50,7 @@ impl Cache {
             .for_each(|kind| index.add_gap(kind_gap(kind, OUT_OF_DATE)));
         Self {
             index: RwLock::new(index),
-            contacts: Default::default(),
+            contacts: std::array::from_fn(|_| Contact::default()),
             required: Source::watched().filter(|source| source.is_required()).collect(),
             changes: notes_changes.then(|| Mutex::new(Changes { everything: true, ..Changes::default() })),
             kinds_changed: Notify::new(),
@@ -188,7 +188,7 @@ impl Cache {
         }
         if reason == Some(FORBIDDEN) {
             tracing::info!(
-                kind = kind.name(),
+                kind = kind.unique_name(),
                 "sliceguard may not list and watch this kind, so it cannot check what depends on it"
             );
         }

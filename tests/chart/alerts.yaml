@@ -59,6 +59,20 @@ tests:
               summary: Requests to a Service fail, or reach a backend that nobody maintains.
               description: More Services break the rule no-backends than the gauge can name. For the Services and the fixes, run `sliceguard audit -A`.
 
+  - name: a route with no grant has no Service to name
+    interval: 1m
+    input_series:
+      - series: sliceguard_broken_services{job="sliceguard", namespace="edge", service="(none)", rule="broken-reference"}
+        values: 1x4
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: SliceguardServiceBroken
+        exp_alerts:
+          - exp_labels: {namespace: edge, service: (none), rule: broken-reference, severity: critical}
+            exp_annotations:
+              summary: Requests to a Service fail, or reach a backend that nobody maintains.
+              description: An object in edge breaks the rule broken-reference. For the cause and the fix, run `sliceguard audit -n edge`.
+
   - name: a warning waits for an hour, and info never fires
     interval: 1m
     input_series:

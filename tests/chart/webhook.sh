@@ -71,9 +71,11 @@ check_webhooks() {
 
 check_workloads() {
   local workloads='{"deployments", "statefulsets", "daemonsets", "rollouts"}' monitors='{"servicemonitors", "vmservicescrapes"}'
-  local routes='{"ingresses", "httproutes", "grpcroutes", "tlsroutes", "tcproutes", "udproutes"}' values
+  local routes='{"ingresses", "httproutes", "grpcroutes", "tlsroutes", "tcproutes", "udproutes", "referencegrants",
+    "ingressroutes", "ingressroutetcps", "ingressrouteudps", "virtualservices", "routes"}' values
   render
-  holds "sent == $workloads | $routes | $monitors" 'every rule in validating[2].rules { rule.operations == ["CREATE", "UPDATE"] }'
+  holds "sent == $workloads | $routes | $monitors" \
+    '[rule.resources | some rule in validating[2].rules; rule.operations != ["CREATE", "UPDATE"]] == [["referencegrants"]]'
   render --set rbac.readPods=false
   holds "sent == $routes | $monitors"
   render --set rbac.readRoutes=false

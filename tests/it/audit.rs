@@ -26,7 +26,7 @@ fn a_broken_service_is_reported_and_drawn() {
     for line in [
         "Service broken/web: no selector, IPv4, http/TCP 80\n├── Endpoints: hand-written, mirrored: 192.0.2.10, 192.0.2.11\n",
         "EndpointSlice web-controller: managed by the EndpointSlice controller, no longer updated, http/TCP 8080\n",
-        "└── 192.0.2.11 gets no traffic: it is not ready\n",
+        "├── 192.0.2.11 gets no traffic: it is not ready\n",
         "Traffic to port http/TCP of the IPv4 cluster IP goes to 192.0.2.1:8080, 192.0.2.10:8080.\n",
         "critical[orphaned-slice]",
     ] {

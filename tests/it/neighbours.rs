@@ -67,8 +67,9 @@ fn referrers_of_any_namespace_are_watched_even_if_their_kind_comes_later() {
     let plane = ControlPlane::start(Options::default());
     plane.namespace("shop", "none", &[service(), slice(&[A]), endpoints(&[A]).labelled(SKIP_MIRROR, "true")]);
     plane.namespace("edge", "none", &[]);
+    let config = "rules: {broken-reference: deny}";
     let webhook =
-        Webhook::spawn(Command::new(binary()), plane.folder.path(), &plane.kubeconfig("admin"), "", SOON).ready();
+        Webhook::spawn(Command::new(binary()), plane.folder.path(), &plane.kubeconfig("admin"), config, SOON).ready();
     let deleting = || warnings(&webhook, "shop", Some(&service()), None);
     assert!(!deleting().contains("broken-reference"));
 
@@ -77,6 +78,30 @@ fn referrers_of_any_namespace_are_watched_even_if_their_kind_comes_later() {
     let route = json!({"apiVersion": "gateway.networking.k8s.io/v1alpha2", "kind": "TCPRoute", "metadata": {"name": "front"},
                        "spec": {"rules": [{"backendRefs": [{"namespace": "shop", "name": "web", "port": 80}]}]}});
     plane.admin.call("POST", &routes, &route).ok();
+
+    // With no grant it is its own namespace's business.
+    let has_event = |reason: &str| events(&plane, "edge").iter().any(|event| event["reason"] == reason);
+    wait_for("the route's Event", || has_event("BrokenReference"));
+    assert!(!deleting().contains("broken-reference") && events(&plane, "shop").is_empty());
+    assert!(
+        plane.shell("admin", "sliceguard explain -n edge tcproute/front").ok().stdout.contains("no ReferenceGrant")
+    );
+    let grant = yaml(
+        "{apiVersion: gateway.networking.k8s.io/v1beta1, kind: ReferenceGrant, metadata: {name: routes}, \
+         spec: {from: [{group: gateway.networking.k8s.io, kind: TCPRoute, namespace: edge}], to: [{group: '', kind: Service}]}}",
+    );
+    plane.define("gateway.networking.k8s.io/v1beta1", "ReferenceGrant", "shop");
+    plane.admin.create("shop", &grant).ok();
+    wait_for("its end", || events(&plane, "edge").iter().any(|event| event["type"] == "Normal"));
+    let renumbered = service().with("spec: {ports: [{name: http, port: 81}]}");
+    let answer = webhook.review("writer", "shop", Some(&service()), Some(&renumbered));
+    assert!(answer["allowed"] == true && answer["warnings"].to_string().contains("TCPRoute edge/front"), "{answer}");
+    plane.folder.write("old/grant.json", grant.to_string());
+    plane.folder.write("new/none.yaml", "");
+    let check = format!("cd {} && sliceguard check new --before old --cluster -n shop", plane.folder.path().display());
+    let removal = plane.shell("admin", &check).run().stdout;
+    assert!(removal.contains("no ReferenceGrant"), "{removal}");
+
     plane.admin.create("", &idle_webhook("ValidatingWebhookConfiguration", "shop", "web")).ok();
     wait_for("both referrers", || {
         ["TCPRoute edge/front needs", "ValidatingWebhookConfiguration policy needs"]
@@ -96,7 +121,11 @@ fn referrers_of_any_namespace_are_watched_even_if_their_kind_comes_later() {
     // With no Service to put them on, the Events are on the referrers.
     plane.admin.delete("shop", &service()).ok();
     for (namespace, kind) in [("edge", "TCPRoute"), ("default", "ValidatingWebhookConfiguration")] {
-        wait_for(kind, || events(&plane, namespace).iter().any(|event| event["regarding"]["kind"] == kind));
+        wait_for(kind, || {
+            events(&plane, namespace)
+                .iter()
+                .any(|event| event["regarding"]["kind"] == kind && event["note"].to_string().contains("does not exist"))
+        });
     }
     wait_for("the gauge", || {
         webhook.admin.metric("sliceguard_broken_services", &["service=\"web\"", "broken-reference"]) >= 2.0

@@ -181,5 +181,6 @@ fn every_replica_shows_what_audit_shows_and_no_event_outlives_its_finding() {
         world.plane.admin.patch(shop, object, &values[0]).ok();
     }
     world.settle();
-    assert_eq!(world.audit(), Counts::new());
+    // No controller here makes the Deployments' pods.
+    assert_eq!(world.audit(), [(r#"rule="no-ready-pods",severity="critical""#.to_owned(), SHOPS.len())].into());
 }

@@ -132,26 +132,19 @@ object, so a kind that the role may not read is not sent either. The fields that
 version of a kind.
 */}}
 {{- define "sliceguard.workloadWrites" -}}
-{{- $groups := dict -}}
-{{- if include "sliceguard.unlessFalse" (list .Values.rbac "readPods") -}}
-{{- $_ := set $groups "apps" "deployments, statefulsets, daemonsets" -}}
-{{- $_ := set $groups "argoproj.io" "rollouts" -}}
+{{- $sent := list -}}
+{{- range .Files.Get "kinds.yaml" | fromYamlArray -}}
+{{- if and .operations (include "sliceguard.unlessFalse" (list $.Values.rbac .switch)) -}}
+{{- $sent = append $sent . -}}
 {{- end -}}
-{{- if include "sliceguard.unlessFalse" (list .Values.rbac "readRoutes") -}}
-{{- $_ := set $groups "networking.k8s.io" "ingresses" -}}
-{{- $_ := set $groups "gateway.networking.k8s.io" "httproutes, grpcroutes, tlsroutes, tcproutes, udproutes" -}}
 {{- end -}}
-{{- if include "sliceguard.unlessFalse" (list .Values.rbac "readMonitors") -}}
-{{- $_ := set $groups "monitoring.coreos.com" "servicemonitors" -}}
-{{- $_ := set $groups "operator.victoriametrics.com" "vmservicescrapes" -}}
-{{- end -}}
-{{- if and $groups (include "sliceguard.unlessFalse" (list .Values "checkWorkloads")) -}}
+{{- if and $sent (include "sliceguard.unlessFalse" (list .Values "checkWorkloads")) -}}
 rules:
-  {{- range $group, $resources := $groups }}
-  - apiGroups: [{{ $group }}]
+  {{- range $sent }}
+  - apiGroups: [{{ .group }}]
     apiVersions: ["*"]
-    resources: [{{ $resources }}]
-    operations: [CREATE, UPDATE]
+    resources: [{{ join ", " .resources }}]
+    operations: [{{ join ", " .operations }}]
     scope: Namespaced
   {{- end }}
 {{- end -}}

@@ -106,7 +106,8 @@ spec:
             summary: Requests to a Service fail, or reach a backend that nobody maintains.
             description: >-
               {{ $isOther }}More Services break the rule {{ $rule }} than the gauge can name. For the Services and the fixes, run
-              `sliceguard audit -A`.{{ "{{ else }}" }}Service {{ $namespace }}/{{ $service }} breaks the rule {{ $rule }}. For the cause and the fix, run
+              `sliceguard audit -A`.{{ `{{ else if eq $labels.service "(none)" }}` }}An object in {{ $namespace }} breaks the rule {{ $rule }}. For the cause and the fix, run
+              `sliceguard audit -n {{ $namespace }}`.{{ "{{ else }}" }}Service {{ $namespace }}/{{ $service }} breaks the rule {{ $rule }}. For the cause and the fix, run
               `sliceguard explain service/{{ $service }} -n {{ $namespace }}`.{{ "{{ end }}" }}
         {{- /* Pods crash for many reasons that other alerts page for. */}}
         - alert: SliceguardServiceHasNoReadyPods

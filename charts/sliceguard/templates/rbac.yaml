@@ -26,12 +26,6 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list]
-  {{- range $group, $resources := dict "apps" "deployments, statefulsets, daemonsets" "argoproj.io" "rollouts" }}
-  # To see which pods a Service will select after a rollout, and which ports they will have.
-  - apiGroups: [{{ $group }}]
-    resources: [{{ $resources }}]
-    verbs: [list, watch]
-  {{- end }}
   {{- range $group, $resources := dict "apps" "replicasets" "batch" "jobs, cronjobs" }}
   # To see whether something else makes the pods of a selector that matches no workload.
   - apiGroups: [{{ $group }}]
@@ -39,43 +33,19 @@ rules:
     verbs: [list]
   {{- end }}
   {{- end }}
-  {{- if include "sliceguard.unlessFalse" (list .Values.rbac "readRoutes") }}
-  # To see which Services and ports an Ingress needs.
-  - apiGroups: [networking.k8s.io]
-    resources: [ingresses]
-    verbs: [list, watch]
-  # To see which Services and ports a route needs.
-  - apiGroups: [gateway.networking.k8s.io]
-    resources: [httproutes, grpcroutes, tlsroutes, tcproutes, udproutes]
+  {{- range .Files.Get "kinds.yaml" | fromYamlArray }}
+  {{- if include "sliceguard.unlessFalse" (list $.Values.rbac .switch) }}
+  # {{ .reason }}
+  - apiGroups: [{{ .group }}]
+    resources: [{{ join ", " .resources }}]
     verbs: [list, watch]
   {{- end }}
+  {{- end }}
   {{- if include "sliceguard.unlessFalse" (list .Values.rbac "readMonitors") }}
-  # To see which ports Prometheus needs, and whether it finds them through Endpoints.
-  - apiGroups: [monitoring.coreos.com]
-    resources: [servicemonitors, prometheuses, prometheusagents]
-    verbs: [list, watch]
-  # To see which ports VictoriaMetrics needs, and whether it finds them through Endpoints.
-  - apiGroups: [operator.victoriametrics.com]
-    resources: [vmservicescrapes]
-    verbs: [list, watch]
   # To see whether the cluster's DNS is kube-dns, which reads only Endpoints.
   - apiGroups: [apps]
     resources: [deployments]
     resourceNames: [kube-dns]
-    verbs: [list, watch]
-  {{- end }}
-  {{- if include "sliceguard.unlessFalse" (list .Values.rbac "readAPIExtensions") }}
-  # To see which Services the API server calls as admission webhooks.
-  - apiGroups: [admissionregistration.k8s.io]
-    resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
-    verbs: [list, watch]
-  # To see which Services the API server calls as aggregated APIs.
-  - apiGroups: [apiregistration.k8s.io]
-    resources: [apiservices]
-    verbs: [list, watch]
-  # To see which Services convert custom resources, and to notice at once when a kind is installed.
-  - apiGroups: [apiextensions.k8s.io]
-    resources: [customresourcedefinitions]
     verbs: [list, watch]
   {{- end }}
   {{- if include "sliceguard.unlessFalse" (list .Values.standingFindings "enabled") }}

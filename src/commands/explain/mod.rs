@@ -35,7 +35,7 @@ pub async fn explain(
         let audit = Audit::load(cluster, config, version, &selection, &|| ()).await?;
         let pods = audit.pods(namespace).await?;
         evaluations.push(audit.namespace(namespace, &pods).await?);
-        for (_, name) in beside {
+        for (_, name) in beside.iter().filter(|(_, name)| !name.is_empty()) {
             let (group, links) = ServiceChange::none(audit.index.view().with(&pods), namespace, name).into_parts();
             services.push((audit.engine.forecast(group), links));
         }

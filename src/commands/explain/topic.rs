@@ -58,7 +58,15 @@ impl Topic {
                     cluster.load_also(there, &[Kind::Service], &mut index).await?;
                 }
             }
-            let linked = index.view().concerned(&neighbour);
+            let mut linked = index.view().concerned(&neighbour);
+            // No grant has been read.
+            linked.extend(
+                neighbour
+                    .references
+                    .iter()
+                    .filter_map(|it| it.named())
+                    .map(|(there, name)| (there.clone(), name.clone())),
+            );
             // A Service whose selector no longer matches is just the one to look at.
             let is_namesake = |name: &Text| {
                 linked.is_empty() && neighbour.template.is_some() && stem(name) == stem(neighbour.workload().1)
@@ -77,7 +85,7 @@ impl Topic {
         namespace: Option<&str>,
     ) -> anyhow::Result<(Vec<(Kind, Value)>, Vec<Kind>)> {
         let is_wanted = |kind: &Kind| match self {
-            Self::Object(wanted, _) => kind == wanted,
+            Self::Object(wanted, _) => kind.name() == wanted.name(),
             Self::Host(_) => kind.purpose() == Purpose::Router,
         };
         let (mut objects, mut hidden) = (Vec::new(), Vec::new());

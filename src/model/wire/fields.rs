@@ -151,6 +151,12 @@ pub fn target_port<'de, D: Deserializer<'de>>(input: D) -> Result<Option<TargetP
     })
 }
 
+/// Some controllers take `"80"` for the number.
+pub fn with_digits_as_number(port: TargetPort) -> TargetPort {
+    let TargetPort::Name(name) = &port else { return port };
+    name.parse().map_or(port, TargetPort::Number)
+}
+
 struct Pairs;
 
 impl<'de> Visitor<'de> for Pairs {

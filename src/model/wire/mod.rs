@@ -4,13 +4,17 @@
 //! fields and enum values are skipped, and `null` stands for an empty list or map, as it does in Go.
 
 mod fields;
+mod gateway;
 mod hosts;
+mod ingress;
 mod monitors;
 mod neighbours;
 mod parts;
 mod pods;
 mod records;
 mod referrers;
+mod rollouts;
+mod routers;
 mod salvage;
 mod workloads;
 

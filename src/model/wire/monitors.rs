@@ -4,8 +4,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::fields::{or_default, target_port};
-use super::parts::{Object, Parts};
-use super::referrers::named;
+use super::parts::{Object, Parts, named};
 use crate::model::{
     Detail, Kind, LabelSelector, Prometheus, Reads, Reference, Selected, Target, TargetPort, Text, WantedPort,
 };
@@ -59,14 +58,19 @@ pub(super) fn monitor(kind: Kind, Object { metadata, spec }: &Object<MonitorSpec
         NamespaceSelector { match_names, .. } if match_names.is_empty() => Some(vec![namespace.clone()]),
         NamespaceSelector { match_names, .. } => Some(match_names.clone()),
     };
-    let by_default = if is_victoria { Reads::Endpoints } else { Reads::AsItsPrometheus };
+    let by_default = match kind {
+        Kind::VMServiceScrape => Reads::Endpoints,
+        // Azure's collector has moved to slices, and nothing in a cluster says which version runs.
+        Kind::AzureServiceMonitor => Reads::PossiblyEndpoints,
+        _ => Reads::AsItsPrometheus,
+    };
     let target = Target::Selected(Box::new(Selected { namespaces, selector, headless_only: false }));
     let reads = spec.service_discovery_role.as_deref().filter(|role| !role.is_empty()).map_or(by_default, reads);
     // Each of its endpoints is a job of its own.
     let ports = spec.endpoints.iter().map(|endpoint| port_named(endpoint.port.as_ref()));
     let ports = ports.chain(spec.endpoints.is_empty().then_some(WantedPort::Any));
-    let references: Vec<_> = ports.map(|port| Reference { target: target.clone(), port, reads }).collect();
-    Parts { detail: (!is_victoria).then(|| Detail::Labels(metadata.label_set())), ..references.into() }
+    let references: Vec<_> = ports.map(|port| Reference::new(target.clone(), port, reads)).collect();
+    Parts { detail: (kind == Kind::ServiceMonitor).then(|| Detail::Labels(metadata.label_set())), ..references.into() }
 }
 
 #[derive(Default, Deserialize)]
@@ -138,7 +142,7 @@ pub(super) fn scrape_config(Object { spec, .. }: &Object<ScrapeSpec>, _namespace
         let names =
             namespaces.names.clone().filter(|names| !names.is_empty() && namespaces.own_namespace != Some(true));
         let target = Target::Selected(Box::new(Selected { namespaces: names, ..Selected::default() }));
-        Reference { target, port: WantedPort::Any, reads: Reads::PossiblyEndpoints }
+        Reference::new(target, WantedPort::Any, Reads::PossiblyEndpoints)
     };
     spec.discoveries.iter().flatten().filter(|it| reads(&it.role) == Reads::Endpoints).map(reference).collect()
 }

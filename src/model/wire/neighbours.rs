@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
 use super::parts::{Object, Parts};
-use super::{Metadata, monitors, pods, records, referrers, salvage, workloads};
-use crate::model::{Kind, Neighbour, Purpose, Reach, Text};
+use super::{Metadata, gateway, ingress, monitors, pods, records, referrers, rollouts, routers, salvage, workloads};
+use crate::model::{Kind, Neighbour, Reach, Shape, Text};
 
 impl Neighbour {
     /// `namespace` is for an object that names none. A field that cannot be read leaves the others known.
@@ -37,20 +38,32 @@ impl Neighbour {
                 (object.metadata, parts)
             }};
         }
-        let (metadata, mut parts) = match (kind, kind.purpose()) {
-            (Kind::Pod, _) => with!(pods::Pod, |pod, _| pods::pod(pod)),
-            (Kind::KubeDns, _) => with!(Object<_>, |workload, _| workloads::kube_dns(workload)),
-            (Kind::DaemonSet, _) => with!(workloads::DaemonSet, workloads::daemon_set),
-            (Kind::Ingress, _) => with!(Object<_>, referrers::ingress),
-            (Kind::PersistentVolume, _) => with!(Object<_>, |volume, _| referrers::gluster(volume)),
-            (Kind::Prometheus | Kind::PrometheusAgent, _) => with!(Object<_>, monitors::prometheus),
-            (Kind::ScrapeConfig, _) => with!(Object<_>, monitors::scrape_config),
-            (_, Purpose::Router) => with!(Object<_>, referrers::route),
-            (_, Purpose::Monitor) => with!(Object<_>, |monitor, place| monitors::monitor(kind, monitor, place)),
-            (_, Purpose::ApiCaller) => {
-                with!(referrers::ApiCaller, |caller, _| referrers::api_caller(caller, namespace))
+        let (metadata, mut parts) = match kind.shape() {
+            Shape::Member => return Err(D::Error::custom("it is a member of a group")),
+            Shape::Pod => with!(pods::Pod, |pod, _| pods::pod(pod)),
+            Shape::Workload => {
+                with!(Object<_>, |it: &Object<_>, place| workloads::workload(kind, &it.metadata, &it.spec, place))
             }
-            _ => with!(Object<_>, |it: &Object<_>, place| workloads::workload(kind, &it.metadata, &it.spec, place)),
+            Shape::DaemonSet => with!(workloads::DaemonSet, workloads::daemon_set),
+            Shape::Rollout => {
+                let mut object = Object::deserialize(input)?;
+                let namespace = place(&object.metadata);
+                let parts = rollouts::rollout(&mut object, &namespace);
+                (object.metadata, parts)
+            }
+            Shape::Ingress => with!(Object<_>, ingress::ingress),
+            Shape::IngressClass => with!(Object<_>, |class, _| ingress::class(class)),
+            Shape::GatewayRoute => with!(Object<_>, |route, place| gateway::route(kind, route, place)),
+            Shape::Grant => with!(Object<_>, |grant, _| gateway::grant(grant)),
+            Shape::TraefikRoute => with!(Object<_>, routers::traefik),
+            Shape::VirtualService => with!(Object<_>, routers::istio),
+            Shape::OpenShiftRoute => with!(Object<_>, routers::openshift),
+            Shape::Monitor => with!(Object<_>, |monitor, place| monitors::monitor(kind, monitor, place)),
+            Shape::Prometheus => with!(Object<_>, monitors::prometheus),
+            Shape::ScrapeConfig => with!(Object<_>, monitors::scrape_config),
+            Shape::KubeDns => with!(Object<_>, |workload, _| workloads::kube_dns(workload)),
+            Shape::ApiCaller => with!(referrers::ApiCaller, |caller, _| referrers::api_caller(caller, namespace)),
+            Shape::Volume => with!(Object<_>, |volume, _| referrers::gluster(volume)),
         };
         let meta = records::meta(&metadata);
         if meta.deleting && kind != Kind::Pod {
@@ -58,7 +71,11 @@ impl Neighbour {
         }
         parts.references = parts.references.into_iter().filter_map(salvage::without_variables).collect();
         parts.references.sort();
-        parts.references.dedup();
+        parts.references.dedup_by(|next, kept| {
+            let is_same = (&next.target, &next.port, next.reads) == (&kept.target, &kept.port, kept.reads);
+            kept.count += u32::from(is_same);
+            is_same
+        });
         let Parts { template, references, detail } = parts;
         let (namespace, detail) = (place(&metadata), detail.map(Box::new));
         let (template, references) = (template.map(Arc::new), references.into());

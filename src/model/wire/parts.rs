@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::Metadata;
-use crate::model::{Detail, Reference, Template};
+use crate::model::{Detail, Reads, Reference, Target, Template, WantedPort};
 
 /// An object with this shape of `spec`.
 #[derive(Default, Deserialize)]
@@ -27,4 +27,8 @@ impl From<Vec<Reference>> for Parts {
     fn from(references: Vec<Reference>) -> Self {
         Self { references, ..Self::default() }
     }
+}
+
+pub(super) fn named(namespace: &str, name: &str, port: WantedPort, reads: Reads) -> Reference {
+    Reference::new(Target::Named { namespace: namespace.into(), name: name.into() }, port, reads)
 }

@@ -1,115 +1,11 @@
-//! The references of Ingresses, Gateway API routes, webhooks, APIServices and volumes.
+//! The references of webhooks, APIServices and volumes.
 
 use serde::Deserialize;
 
 use super::Metadata;
 use super::fields::{or_default, port_number};
-use super::parts::Object;
-use crate::model::{Reads, Reference, Target, TargetPort, Text, WantedPort};
-
-pub(super) fn named(namespace: &str, name: &str, port: WantedPort, reads: Reads) -> Reference {
-    Reference { target: Target::Named { namespace: namespace.into(), name: name.into() }, port, reads }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct IngressSpec {
-    default_backend: Option<IngressBackend>,
-    #[serde(deserialize_with = "or_default")]
-    rules: Vec<IngressRule>,
-}
-
-#[derive(Deserialize)]
-struct IngressRule {
-    http: Option<IngressPaths>,
-}
-
-#[derive(Deserialize)]
-struct IngressPaths {
-    paths: Option<Vec<IngressPath>>,
-}
-
-#[derive(Deserialize)]
-struct IngressPath {
-    backend: Option<IngressBackend>,
-}
-
-#[derive(Deserialize)]
-struct IngressBackend {
-    service: Option<IngressService>,
-}
-
-#[derive(Deserialize)]
-struct IngressService {
-    name: Text,
-    #[serde(default, deserialize_with = "or_default")]
-    port: IngressPort,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct IngressPort {
-    #[serde(deserialize_with = "or_default")]
-    name: Text,
-    #[serde(deserialize_with = "port_number")]
-    number: Option<u16>,
-}
-
-pub(super) fn ingress(Object { spec, .. }: &Object<IngressSpec>, namespace: &Text) -> Vec<Reference> {
-    let paths = spec.rules.iter().filter_map(|rule| rule.http.as_ref()?.paths.as_ref()).flatten();
-    let backends = paths.filter_map(|path| path.backend.as_ref()).chain(&spec.default_backend);
-    let reference = |IngressService { name, port }: &IngressService| {
-        let port = match (port.number, port.name.as_str()) {
-            (Some(number), _) => WantedPort::OrTarget(TargetPort::Number(number)),
-            // For the AWS Load Balancer Controller, the name is then that of an action in an annotation.
-            (None, "use-annotation") => return None,
-            (None, "") => WantedPort::Any,
-            (None, name) => WantedPort::OrTarget(TargetPort::Name(name.into())),
-        };
-        Some(named(namespace, name, port, Reads::Traffic))
-    };
-    backends.filter_map(|backend| reference(backend.service.as_ref()?)).collect()
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct RouteSpec {
-    #[serde(deserialize_with = "or_default")]
-    rules: Vec<RouteRule>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct RouteRule {
-    #[serde(deserialize_with = "or_default")]
-    backend_refs: Vec<BackendRef>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct BackendRef {
-    #[serde(deserialize_with = "or_default")]
-    group: Text,
-    kind: Option<Text>,
-    namespace: Option<Text>,
-    name: Text,
-    #[serde(deserialize_with = "port_number")]
-    port: Option<u16>,
-    weight: Option<i64>,
-}
-
-pub(super) fn route(Object { spec, .. }: &Object<RouteSpec>, namespace: &Text) -> Vec<Reference> {
-    let gets_requests = |backend: &&BackendRef| {
-        backend.group.is_empty()
-            && backend.kind.as_ref().is_none_or(|kind| kind == "Service")
-            && backend.weight != Some(0)
-    };
-    let reference = |backend: &BackendRef| {
-        let port = backend.port.map_or(WantedPort::Any, WantedPort::Number);
-        named(backend.namespace.as_ref().unwrap_or(namespace), &backend.name, port, Reads::Traffic)
-    };
-    spec.rules.iter().flat_map(|rule| &rule.backend_refs).filter(gets_requests).map(reference).collect()
-}
+use super::parts::{Object, named};
+use crate::model::{Reads, Reference, Text, WantedPort};
 
 /// A webhook configuration, an APIService or a CRD.
 #[derive(Default, Deserialize)]

@@ -50,7 +50,7 @@ pub(super) fn without_variables(mut reference: Reference) -> Option<Reference> {
     let is_open =
         matches!(&reference.target, Target::Named { namespace, name } if has_variable(name) || has_variable(namespace));
     // Its Endpoints are kept for a reader whose Service has the same variable in its name.
-    Some(reference).filter(|it| !is_open || it.reads != Reads::Traffic)
+    Some(reference).filter(|it| !is_open || !matches!(it.reads, Reads::Traffic | Reads::Nothing))
 }
 
 /// Kubernetes takes a dollar sign in none of these fields, so only a manifest has one.
@@ -135,7 +135,7 @@ fn widen(neighbour: &mut Neighbour, doubts: Facts) {
         }
     } else {
         let target = Target::Selected(Box::default());
-        references.push(Reference { target, port: WantedPort::Any, reads: Reads::PossiblyEndpoints });
+        references.push(Reference::new(target, WantedPort::Any, Reads::PossiblyEndpoints));
     }
     neighbour.references = references.into();
 }

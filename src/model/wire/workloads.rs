@@ -4,23 +4,20 @@ use serde::Deserialize;
 
 use super::Metadata;
 use super::fields::or_default;
-use super::parts::{Object, Parts};
+use super::parts::{Object, Parts, named};
 use super::pods::Pod;
-use super::referrers::named;
 use crate::model::{
-    Activity, Detail, Hold, Kind, Labels, Reads, Reference, Selected, Target, Template, Text, WantedPort, keys,
+    Activity, Detail, Hold, Kind, Reads, Reference, Selected, Target, Template, Text, WantedPort, keys,
 };
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct WorkloadSpec {
-    replicas: Option<serde_json::Value>,
-    template: Option<Pod>,
+    pub replicas: Option<serde_json::Value>,
+    pub template: Option<Pod>,
     job_template: Option<Box<Object<WorkloadSpec>>>,
     service_name: Option<Text>,
-    #[serde(deserialize_with = "or_default")]
-    strategy: Strategy,
-    paused: Option<bool>,
+    pub paused: Option<bool>,
     suspend: Option<bool>,
     #[serde(deserialize_with = "or_default")]
     update_strategy: UpdateStrategy,
@@ -50,45 +47,6 @@ impl WorkloadSpec {
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Strategy {
-    blue_green: Option<RolloutStrategy>,
-    canary: Option<RolloutStrategy>,
-}
-
-#[derive(Deserialize)]
-struct RolloutStrategy {
-    #[serde(rename = "activeMetadata", alias = "stableMetadata")]
-    current: Option<AddedMetadata>,
-    #[serde(rename = "previewMetadata", alias = "canaryMetadata")]
-    next: Option<AddedMetadata>,
-    #[serde(default, deserialize_with = "or_default")]
-    steps: Vec<Step>,
-}
-
-#[derive(Deserialize)]
-struct Step {
-    experiment: Option<Experiment>,
-}
-
-/// It runs copies of the Rollout's pods, each with labels of its own.
-#[derive(Deserialize)]
-struct Experiment {
-    #[serde(default, deserialize_with = "or_default")]
-    templates: Vec<ExperimentTemplate>,
-}
-
-#[derive(Deserialize)]
-struct ExperimentTemplate {
-    metadata: Option<AddedMetadata>,
-}
-
-#[derive(Deserialize)]
-struct AddedMetadata {
-    labels: Option<Labels>,
-}
-
 pub(super) fn workload(kind: Kind, metadata: &Metadata, spec: &WorkloadSpec, namespace: &Text) -> Parts {
     let is_scaled_down = spec.replicas.as_ref().is_some_and(|count| count == 0);
     let is_revision = kind == Kind::ReplicaSet && !metadata.owner_references.is_empty();
@@ -108,13 +66,7 @@ pub(super) fn workload(kind: Kind, metadata: &Metadata, spec: &WorkloadSpec, nam
             _ if is_scaled_down => Activity::ScaledToZero,
             _ => Activity::Serving,
         };
-        let strategies = [&spec.strategy.blue_green, &spec.strategy.canary].into_iter().flatten();
-        let experiments = strategies.clone().flat_map(|it| &it.steps).flat_map(|it| &it.experiment);
-        let of_experiments = experiments.flat_map(|it| &it.templates).map(|it| &it.metadata);
-        let added =
-            strategies.flat_map(|it| [&it.current, &it.next]).chain(of_experiments).flatten().flat_map(|it| &it.labels);
-        let added_labels = added.flat_map(|labels| &labels.0).map(|(key, value)| (&**key, &**value)).collect();
-        Template { added_labels, hold: spec.hold(), ..pod.template(activity) }
+        Template { hold: spec.hold(), ..pod.template(activity) }
     };
     let pod = spec.job_template.as_ref().map_or(spec, |job| &job.spec).template.as_ref();
     let governing = spec.service_name.iter().filter(|name| kind == Kind::StatefulSet && !name.is_empty());
@@ -132,7 +84,7 @@ pub(super) fn kube_dns(Object { metadata, spec }: &Object<WorkloadSpec>) -> Vec<
         && containers.any(|container| container.name == "kubedns")
         && spec.replicas.as_ref().is_none_or(|count| count != 0);
     let target = Target::Selected(Box::new(Selected { headless_only: true, ..Selected::default() }));
-    Vec::from_iter(is_running.then_some(Reference { target, port: WantedPort::Any, reads: Reads::Endpoints }))
+    Vec::from_iter(is_running.then_some(Reference::new(target, WantedPort::Any, Reads::Endpoints)))
 }
 
 #[derive(Default, Deserialize)]

@@ -19,6 +19,6 @@ impl Response {
             _ => Receipt::Checked,
         };
         self.warnings.push(receipt.to_string());
-        self.warnings.extend(unseen.map(|kind| format!("{UNSEEN}{kind}")));
+        self.warnings.extend(unseen.map(|kind| format!("{UNSEEN}{}", kind.unique_name())));
     }
 }

@@ -21,7 +21,8 @@ const GAP_RETRY: Duration = Duration::from_secs(180);
 /// A Service can have any number of broken referrers. The gauges count all of them.
 const MAX_EVENTS_PER_SERVICE: usize = 10;
 
-type Items = BTreeMap<(RuleId, Key), Tracked>;
+/// Boxed, as the map takes room for eleven even if it has one.
+type Items = BTreeMap<(RuleId, Key), Box<Tracked>>;
 
 /// The findings that are shown.
 #[derive(Debug, Default)]
@@ -110,7 +111,7 @@ impl Board {
             self.counts_changed |= was_shown && (!stands || item.shown.is_empty());
             stands
         });
-        items.extend(seen.into_iter().map(|(id, seen)| (id, Tracked::new(&seen, trigger, now, self.delay))));
+        items.extend(seen.into_iter().map(|(id, seen)| (id, Tracked::new(&seen, trigger, now, self.delay).into())));
         self.put_items(key, items);
     }
 
@@ -272,7 +273,9 @@ impl Board {
                 {
                     *counts.by_namespace.entry((namespace.clone(), rule, severity)).or_default() += 1;
                     if severity == Severity::Critical {
-                        *counts.broken.entry((namespace.clone(), name.clone(), rule)).or_default() += 1;
+                        // Prometheus would put its target's own label in the place of an empty one.
+                        let name = if name.is_empty() { "(none)".into() } else { name.clone() };
+                        *counts.broken.entry((namespace.clone(), name, rule)).or_default() += 1;
                     }
                 }
             }

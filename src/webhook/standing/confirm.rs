@@ -6,6 +6,7 @@ use futures_util::future::join_all;
 use tokio::time::sleep;
 
 use super::queue::Lane;
+use super::tracked::Trigger;
 use super::{Loops, TICK, pace};
 use crate::engine::Evaluation;
 use crate::index::ReadSet;
@@ -57,6 +58,10 @@ impl Loops<'_> {
             let event_of = |finding: &Finding| self.app.with_view(Some(live), |view| view.event_of(finding));
             let news = self.board.lock().confirm(key, &evaluation, event_of, Instant::now());
             news.into_iter().for_each(log);
+            if !live.breaks.is_empty() {
+                // What a break makes certain may silence a finding that was not read.
+                self.judge(key, Trigger::Survey, Instant::now());
+            }
             pace(done).await;
         }
         rest

@@ -81,7 +81,7 @@ impl Loops<'_> {
         for (namespace, writes) in &by_namespace {
             let neighbours =
                 || writes.iter().filter(|write| write.changes_links()).filter_map(Write::neighbour).flatten().flatten();
-            everything |= neighbours().any(|it| it.prometheus().is_some());
+            everything |= neighbours().any(Neighbour::is_cluster_wide);
             // An object that cannot be read may bear on any Service beside it.
             namespaces.extend(neighbours().any(|it| it.gap.is_some()).then(|| namespace.clone()));
             self.note_breaks(namespace, writes, &former_slices).await;
@@ -153,7 +153,7 @@ impl Loops<'_> {
         }
     }
 
-    fn judge(&self, key: &ServiceKey, trigger: Trigger, now: Instant) {
+    pub(super) fn judge(&self, key: &ServiceKey, trigger: Trigger, now: Instant) {
         let evaluation = self.audit(key, None);
         self.board.lock().update(key, &evaluation, trigger, now);
         let may_have_event =
@@ -177,6 +177,9 @@ impl Touched {
                         add_monitor(neighbour);
                     }
                     self.changed.extend(view.concerned(neighbour));
+                    // Its grant may have gone together with it.
+                    let named = neighbour.references.iter().filter_map(|it| it.named());
+                    self.nearby.extend(named.map(|(there, name)| (there.clone(), name.clone())));
                 }
                 Object::Service(service) if write.changes_links() => {
                     view.monitors_of(namespace, service).for_each(|monitor| add_monitor(monitor));

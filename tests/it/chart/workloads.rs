@@ -8,14 +8,19 @@ use super::{Site, documented, probe};
 use crate::support::binary;
 
 /// The custom kinds that the webhook watches, and whether their writes are sent to it.
-const CUSTOM_KINDS: [(&str, &str, bool); 10] = [
+const CUSTOM_KINDS: [(&str, &str, bool); 15] = [
     ("argoproj.io/v1alpha1", "Rollout", true),
     ("gateway.networking.k8s.io/v1", "HTTPRoute", true),
     ("gateway.networking.k8s.io/v1", "GRPCRoute", true),
     ("gateway.networking.k8s.io/v1alpha2", "TLSRoute", true),
     ("gateway.networking.k8s.io/v1alpha2", "TCPRoute", true),
     ("gateway.networking.k8s.io/v1alpha2", "UDPRoute", true),
+    ("traefik.io/v1alpha1", "IngressRoute", true),
+    ("traefik.containo.us/v1alpha1", "IngressRouteTCP", true),
+    ("networking.istio.io/v1beta1", "VirtualService", true),
+    ("route.openshift.io/v1", "Route", true),
     ("monitoring.coreos.com/v1", "ServiceMonitor", true),
+    ("azmonitoring.coreos.com/v1", "ServiceMonitor", true),
     ("operator.victoriametrics.com/v1beta1", "VMServiceScrape", true),
     ("monitoring.coreos.com/v1", "Prometheus", false),
     ("monitoring.coreos.com/v1alpha1", "PrometheusAgent", false),
@@ -48,7 +53,9 @@ fn their_writes_are_warned_about_and_never_refused() {
         assert_eq!(rename("kube-system"), "");
 
         let spec = yaml(
-            "{rules: [{backendRefs: [{name: web, port: 81}]}], selector: {matchLabels: {app: web}}, endpoints: [{port: www}]}",
+            "{rules: [{backendRefs: [{name: web, port: 81}]}], selector: {matchLabels: {app: web}}, endpoints: [{port: www}], \
+             routes: [{services: [{name: web, port: 81}]}], to: {name: web}, port: {targetPort: www}, \
+             http: [{route: [{destination: {host: web, port: {number: 81}}}]}]}",
         );
         let sent =
             CUSTOM_KINDS.iter().zip(&collections).filter(|((_, kind, is_sent), _)| *is_sent && *kind != "Rollout");

@@ -3,11 +3,11 @@
 mod advice;
 mod generate;
 mod groups;
-mod ingresses;
 mod observed;
 mod outages;
 mod pods;
 mod rollouts;
+mod routers;
 mod traffic;
 mod verdicts;
 mod way_forward;

@@ -5,6 +5,7 @@ mod helm;
 mod in_place;
 mod kustomize;
 mod renderer;
+mod routers;
 mod sandbox;
 mod secrets;
 mod unrelated;

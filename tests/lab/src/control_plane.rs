@@ -204,17 +204,17 @@ impl ControlPlane {
         }
     }
 
-    /// Installs a namespaced kind that takes any fields, and gives the path of its objects in `namespace`.
+    /// Installs a kind that takes any fields, and gives the path of its objects in `namespace`. With the empty name it has none.
     pub fn define(&self, api_version: &str, kind: &str, namespace: &str) -> String {
         let ((group, version), plural) = (api_version.split_once('/').unwrap(), objects::plural(kind));
         let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
         let definition = json!({
             "metadata": {"name": format!("{plural}.{group}"), "annotations": {"api-approved.kubernetes.io": "unapproved, for a test"}},
-            "spec": {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
-                     "versions": [{"name": version, "served": true, "storage": true, "schema": schema}]},
+            "spec": {"group": group, "scope": if namespace.is_empty() { "Cluster" } else { "Namespaced" }, "names": {"kind": kind, "plural": plural},
+                     "versions": [{"name": version, "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}}]},
         });
         self.admin.call("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &definition).ok();
-        let path = format!("/apis/{api_version}/namespaces/{namespace}/{plural}");
+        let path = format!("/apis/{api_version}/namespaces/{namespace}/{plural}").replace("/namespaces//", "/");
         wait_for("the CRD", || self.admin.get(&path).status == 200);
         path
     }

@@ -122,7 +122,7 @@ impl Object for Value {
 pub fn plural(kind: &str) -> String {
     match kind.to_lowercase() {
         name if name == "endpoints" => name,
-        name if name == "networkpolicy" => "networkpolicies".into(),
+        name if name.ends_with("policy") => name.replace("policy", "policies"),
         name if name.ends_with('s') => name + "es",
         name => name + "s",
     }
@@ -132,7 +132,10 @@ pub fn collection(kind: &str, namespace: &str) -> String {
     let prefix = match kind {
         "EndpointSlice" => "/apis/discovery.k8s.io/v1",
         "Deployment" | "StatefulSet" | "DaemonSet" => "/apis/apps/v1",
-        "Ingress" | "NetworkPolicy" => "/apis/networking.k8s.io/v1",
+        "IngressRoute" => "/apis/traefik.io/v1alpha1",
+        "HTTPRoute" | "Gateway" | "GatewayClass" => "/apis/gateway.networking.k8s.io/v1",
+        "ReferenceGrant" => "/apis/gateway.networking.k8s.io/v1beta1",
+        "Ingress" | "IngressClass" | "NetworkPolicy" => "/apis/networking.k8s.io/v1",
         "ServiceMonitor" => "/apis/monitoring.coreos.com/v1",
         "APIService" => "/apis/apiregistration.k8s.io/v1",
         "Role" | "RoleBinding" | "ClusterRole" | "ClusterRoleBinding" => "/apis/rbac.authorization.k8s.io/v1",

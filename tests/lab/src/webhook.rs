@@ -86,13 +86,15 @@ impl ControlPlane {
         let rule = |group: &str, resources: &[&str]| json!({"apiGroups": [group], "apiVersions": ["v1"], "resources": resources, "operations": ["*"]});
         let neighbours = json!({"apiGroups": ["apps", "networking.k8s.io", "monitoring.coreos.com"], "apiVersions": ["v1"],
                                 "resources": ["deployments", "ingresses", "servicemonitors"], "operations": ["CREATE", "UPDATE"]});
+        let routes = json!({"apiGroups": ["traefik.io", "gateway.networking.k8s.io"], "apiVersions": ["*"],
+                            "resources": ["ingressroutes", "httproutes", "referencegrants"], "operations": ["*"]});
         let hook = format!("{name}.sliceguard.io");
         let configuration = json!({"kind": "ValidatingWebhookConfiguration", "metadata": {"name": name}, "webhooks": [{
             "name": hook, "admissionReviewVersions": ["v1"], "sideEffects": "None", "failurePolicy": "Fail", "timeoutSeconds": 10,
             "clientConfig": {"url": format!("https://127.0.0.1:{port}/validate"), "caBundle": ca},
             "namespaceSelector": {"matchLabels": {"webhook": name}},
             "matchConditions": [{"name": "not-admin", "expression": "request.userInfo.username != 'admin'"}],
-            "rules": [rule("", &["services", "endpoints"]), rule("discovery.k8s.io", &["endpointslices"]), neighbours],
+            "rules": [rule("", &["services", "endpoints"]), rule("discovery.k8s.io", &["endpointslices"]), neighbours, routes],
         }]});
         self.admin.create("", &configuration).ok();
         let probe = format!("probe-{name}");
