@@ -77,7 +77,7 @@ fn walk(plane: &ControlPlane) {
         r#"kubectl patch service web --type merge -p '{"spec":{"ports":[{"name":"www","port":80}]}}' 2>/dev/null | cat"#,
         "patched",
     );
-    show("sliceguard explain service/web | head -n 6", "no backend");
+    show("sliceguard explain service/web", "no backend");
 
     println!("\n# 7. What stays broken becomes an Event on the Service: here after 5 s, and by default after 20 s.");
     let describe = "kubectl describe service web | sed -n '/^Events/,$p'";
