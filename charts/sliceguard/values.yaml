@@ -79,7 +79,7 @@ timeoutSeconds: 3
 # Warn about writes to Services, Endpoints and slices in kube-system. Nothing there is denied or changed, and its
 # failure policy is always Ignore. If false, no webhook matches kube-system.
 checkKubeSystem: true
-# Warn about creates and updates of workloads, Ingresses, Gateway API routes and monitors, outside kube-system. They
+# Warn about creates and updates of workloads, Ingresses, routes and monitors, and about lost ReferenceGrants, outside kube-system. They
 # are never denied, and their failure policy is always Ignore. If false, standing findings still cover them.
 checkWorkloads: true
 # Leave stored names and addresses out of the answer to a tenant's pod that sends a review of its own. It needs
