@@ -67,6 +67,26 @@ pub fn controller_endpoints(ips: &[&str]) -> Value {
     endpoints(ips).with("metadata: {managedFields: [{manager: kube-controller-manager, fieldsV1: {'f:subsets': {}}}]}")
 }
 
+/// With this field manager as the owner of its addresses or its selector.
+pub fn written_by(manager: &str, object: Value) -> Value {
+    written_at("2026-01-01T00:00:00Z", manager, object)
+}
+
+pub fn written_at(time: &str, manager: &str, mut object: Value) -> Value {
+    let fields = match object["kind"].as_str() {
+        Some("Service") => json!({"f:spec": {"f:selector": {}}}),
+        Some("Endpoints") => json!({"f:subsets": {}}),
+        _ => json!({"f:endpoints": {}}),
+    };
+    object["metadata"]["managedFields"] = json!([{"manager": manager, "time": time, "fieldsV1": fields}]);
+    object
+}
+
+pub fn monitor(port: &str) -> Value {
+    let spec = format!("selector: {{matchLabels: {{app: web}}}}, endpoints: [{{port: {port}}}]");
+    object("monitoring.coreos.com/v1", "ServiceMonitor", "web", &spec)
+}
+
 pub fn skipped(endpoints: Value) -> Value {
     endpoints.labelled(keys::SKIP_MIRROR, "true")
 }

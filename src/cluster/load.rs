@@ -64,7 +64,7 @@ impl Cluster {
             self.load_cilium(&filling).await?;
         }
         if namespaces.is_some() {
-            for namespace in where_monitors_may_be_served(&index, each) {
+            for namespace in where_other_services_matter(&index, each) {
                 self.load_also(&namespace, &[Kind::Service], &mut index).await?;
             }
         }
@@ -182,9 +182,11 @@ impl Cluster {
     }
 }
 
-/// The other namespaces, or the empty name for all, in which a monitor looks that does not find its port in these.
-fn where_monitors_may_be_served(index: &Index, namespaces: &[&str]) -> BTreeSet<Text> {
+/// The other namespaces, or the empty name for all, in which a monitor looks that does not find its port in these, or
+/// whose cluster IPs may be listed as backends in these.
+fn where_other_services_matter(index: &Index, namespaces: &[&str]) -> BTreeSet<Text> {
     let mut found = BTreeSet::new();
+    found.extend(namespaces.iter().any(|it| index.may_list_unknown_cluster_ip(it)).then(Text::default));
     for (namespace, name) in
         namespaces.iter().flat_map(|it| index.group_names(it).into_iter().map(move |name| (it, name)))
     {

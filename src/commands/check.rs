@@ -11,7 +11,7 @@ use crate::config::Config;
 use crate::engine::{Engine, Evaluation, Origin, Writes};
 use crate::index::{Index, Overlay, View};
 use crate::manifest::{self, Elsewhere, Location, Member, Omission, OmissionKind, Set, Unit};
-use crate::model::{Finding, Gap, KubernetesVersion, Mode, Proxy, Text, Violation};
+use crate::model::{Command, Finding, Fix, Gap, KubernetesVersion, Mode, Proxy, Text, Violation};
 
 pub struct Check<'a> {
     pub config: &'a Config,
@@ -108,9 +108,10 @@ impl<'a> Check<'a> {
 }
 
 fn located<'a>(unit: &Unit<'a>, mut finding: Finding) -> Option<(Finding, &'a Member)> {
-    // The way to undo a change to a file is not a command against a cluster.
-    if let Some(undo) = &mut finding.violation.fix.undo {
-        undo.command = None;
+    // A selector in a file is not changed by a command against a cluster.
+    let Fix { undo, forward, .. } = &mut finding.violation.fix;
+    for advice in undo.iter_mut().chain([forward]) {
+        advice.command.take_if(|it| matches!(it, Command::SetSelector(_) | Command::HelmRollback { .. }));
     }
     let unknowns: Vec<_> = unit.group(&finding.service).filter_map(|member| member.unknowns.as_ref()).collect();
     for unknowns in unknowns {

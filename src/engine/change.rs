@@ -30,8 +30,9 @@ impl ServiceChange<'_> {
     pub fn none(view: View<'_>, namespace: &str, name: &str) -> Self {
         let mut group = view.group(namespace, name);
         let unlinked: Vec<_> = view.unlinked(namespace).filter(|it| service_of(view, namespace, it) == name).collect();
-        let slices: Vec<_> = group.objects().chain(unlinked.iter().cloned()).collect();
-        note_absent_owners(&mut group, view, slices.iter().filter_map(Object::as_slice));
+        let members: Vec<_> = group.objects().chain(unlinked.iter().cloned()).collect();
+        note_absent_owners(&mut group, view, members.iter().filter_map(Object::as_slice));
+        group.cluster_ips = view.cluster_ips_in(namespace, members.into_iter());
         let links_before = view.links(Lookup::of(namespace, name, view.service(namespace, name)));
         Self { group, links_before, links_after: None, writes: OwnWrites::new(), unlinked, former_groups: Vec::new() }
     }
@@ -124,6 +125,8 @@ impl<'w> Writes<'w> {
         let (before, after) = (views[0].with(&self.olds), views[1].with(&self.news));
         let mut group = group_before(views[0], namespace, name, &writes);
         note_absent_owners(&mut group, views[0], writes.iter().filter_map(|write| write.slice()).map(|(_, new)| new));
+        group.cluster_ips = after
+            .cluster_ips_in(namespace, group.objects().chain(writes.iter().filter_map(|it| it.new_object().cloned())));
         let old_slices = || writes.iter().filter_map(|write| write.old_object()).filter(|old| old.as_slice().is_some());
         let unlinked = old_slices().filter(|old| old.service_name().is_none()).cloned().collect();
         let former_names = old_slices().filter_map(Object::service_name).filter(|former| *former != name);
@@ -134,7 +137,9 @@ impl<'w> Writes<'w> {
             .any(|it| it.old_object().is_some_and(|old| old.kind() == Kind::Service) && it.changes_links());
         let lookup = Lookup { is_changed, ..Lookup::of(namespace, name, group.service.as_deref()) };
         if writes.iter().all(|write| matches!(write.object(), Object::Endpoints(_) | Object::Slice(_))) {
-            let links_before = before.referrers(lookup);
+            // What to do about Endpoints under a selector depends on whether it has a workload.
+            let is_under_selector = group.selects_pods() && writes.iter().any(|write| write.endpoints().is_some());
+            let links_before = if is_under_selector { before.links(lookup) } else { before.referrers(lookup) };
             return ServiceChange { group, links_before, links_after: None, writes, unlinked, former_groups };
         }
         let links_before = before.links(lookup);

@@ -3,7 +3,7 @@
 use super::{Origin, run};
 use crate::config::Config;
 use crate::model::{
-    Action, Advice, Break, Command, Decision, Evidence, Fact, Finding, Key, Kind, Mode, Neighbour, Object, Severity,
+    Action, Advice, Break, Decision, Evidence, Fact, Finding, Key, Kind, Mode, Neighbour, Object, Service, Severity,
     Strength, Violation, Write,
 };
 use crate::rules::{Case, Scope};
@@ -61,7 +61,8 @@ fn on_write(
     let causes = causes(case, violation);
     let is_protected = |write: &&Write| never_denied(case, write) || config.never_denies(write);
     let is_weak = violation.strength != Strength::Strong;
-    let is_foreign = |side: &Key| !["", "kube-system", &violation.namespace].contains(&side.namespace.as_str());
+    let is_foreign =
+        |side: &Key| side.kind != Kind::KubeDns && !["", &violation.namespace].contains(&side.namespace.as_str());
     if violation.advisory
         || violation.sides.iter().any(is_foreign)
         || is_weak
@@ -102,14 +103,14 @@ fn other_side_in_release<'v>(case: &Case<'_>, violation: &'v Violation) -> Optio
 }
 
 /// Adds what is known of the change that caused a violation.
-pub fn blame_change(violation: &mut Violation, known: &Break) {
+pub fn blame_change(violation: &mut Violation, known: &Break, service: Option<&Service>) {
     if let Strength::Weak(alone) = violation.strength {
         violation.severity = known.severity.max(alone.unwrap_or(Severity::Info));
     }
     violation.facts = violation.facts.without(Fact::PastStartUp);
-    if let Some(selector) = &known.former_selector {
-        violation.message = format!("{}; until a recent change it selected {selector}", violation.message);
-        violation.fix.undo = Some(Advice::run("put the selector back", Command::SetSelector(selector.clone())));
+    if let Some((former, service)) = known.former_selector.as_ref().zip(service) {
+        violation.message = format!("{}; a recent change {}", violation.message, former.change_to(&service.selector));
+        violation.fix.undo = Some(Advice::restore_selector("put the selector back", service, former));
     } else if violation.strength != Strength::Strong {
         violation.message += "; a recent change caused this";
     }

@@ -146,7 +146,7 @@ impl Evaluation {
         let known = known
             .filter(|it| it.former_selector.is_none() || it.former_selector.as_ref() != service.map(|it| &it.selector));
         match (known, finding.strength) {
-            (Some(known), _) => decide::blame_change(&mut finding.violation, known),
+            (Some(known), _) => decide::blame_change(&mut finding.violation, known, service),
             (None, Strength::Weak(severity)) => {
                 self.weak.push(finding.clone());
                 let Some(severity) = severity else { return };

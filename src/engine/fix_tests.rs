@@ -1,6 +1,7 @@
-//! Nothing that sliceguard advises or patches takes traffic away, over random groups.
+//! Nothing that sliceguard advises or patches takes traffic away or hides it from a reader, over random groups.
 
 use std::collections::BTreeSet;
+use std::net::IpAddr;
 
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
@@ -11,9 +12,11 @@ use super::{Engine, Origin};
 use crate::config::{Config, Mutation};
 use crate::fixtures::*;
 use crate::forecast::Forecast;
+use crate::index::Index;
 use crate::migration::plan::{self, FullObject, Snapshot};
 use crate::model::{
-    Backend, Command, Controllers, Digest, Environment, Manager, Mode, Object, Proxy, Write, keys, wire,
+    Backend, Command, Controllers, Digest, Environment, Manager, Mode, Object, Port, Proxy, Remedy, RuleId, Write,
+    keys, wire,
 };
 use crate::traffic::{AddressPort, Traffic};
 use crate::webhook::mutate;
@@ -105,6 +108,7 @@ fn writes_of(command: &Command, forecast: &Forecast, objects: &[Value]) -> Vec<W
         Command::DeleteControllerSlices => deleting(&|slice| slice.manager == Manager::Controller),
         Command::DeleteAllSlices => deleting(&|_| true),
         Command::Describe(..) | Command::PreviousLog { .. } => Vec::new(),
+        Command::HelmRollback { .. } => panic!("Helm wrote none of these"),
         Command::SetSkipMirror => vec![update(endpoints, &skipped(endpoints.clone()))],
         // With the label that was refused for want of these slices.
         Command::Convert => {
@@ -133,6 +137,22 @@ fn writes_of(command: &Command, forecast: &Forecast, objects: &[Value]) -> Vec<W
     }
 }
 
+/// The ready backends of port `http` that get traffic and that Prometheus does not find. An orphan has a finding of its own.
+fn unscraped(forecast: &Forecast) -> Vec<IpAddr> {
+    let (traffic, is_http) = (Traffic::of(forecast), |ports: &[Port]| ports.iter().any(|port| port.name == "http"));
+    let subsets = forecast.stored.endpoints.iter().flat_map(|it| &it.subsets).filter(|it| is_http(&it.ports));
+    let targets: Vec<_> = if forecast.stored.selects_pods() {
+        let of_pods = forecast.managed_by(&Manager::Controller).filter(|it| is_http(&it.ports));
+        of_pods.flat_map(|it| it.backends.iter()).map(|it| it.ip).collect()
+    } else {
+        subsets.flat_map(|it| it.backends.iter()).map(|it| it.ip).collect()
+    };
+    let reached = traffic.routes().flat_map(|route| traffic.destinations(&route));
+    let counted =
+        reached.filter(|it| it.backend.is_ready() && is_http(&it.slice.ports) && !forecast.is_orphan(it.slice));
+    counted.map(|it| it.backend.ip).filter(|ip| !targets.contains(ip)).collect()
+}
+
 fn forecast(objects: &[Value]) -> Forecast {
     Forecast::of(index(objects).group(NAMESPACE, "web"), Environment::default())
 }
@@ -158,6 +178,23 @@ proptest! {
                 let (now, then) = (Forecast::of(before.stored.clone(), NO_MIRRORING), Forecast::of(after.stored, NO_MIRRORING));
                 prop_assert!(served(&now).is_subset(&served(&then)), "with no mirror: {}", finding.fix_text());
             }
+        }
+    }
+
+    #[test]
+    fn after_a_fix_a_monitor_sees_every_backend_or_a_finding_says_so(service in any_service(), endpoints in any_endpoints(), slices in any_slices(), is_mirrored: bool, has_selector: bool) {
+        let service = service.labelled("app", "web").with(if has_selector { "spec: {selector: {app: web}}" } else { "{}" });
+        let objects = [vec![service, if is_mirrored { endpoints } else { skipped(endpoints) }], slices].concat();
+        let (config, before) = (Config::default(), forecast(&objects));
+        let audit = |index: &Index| Engine::offline(&config, None).audit(index.view(), NAMESPACE, &[].into(), |_| true).findings;
+        for finding in audit(&index(&[&objects[..], &[monitor("http")]].concat())) {
+            let advice = &finding.fix.forward;
+            prop_assert!(advice.remedy != Some(Remedy::OwnSlice), "the monitor would not see that slice: {}", finding.message);
+            let writes: Vec<_> = advice.command.iter().flat_map(|command| writes_of(command, &before, &objects)).collect();
+            let (after, mut fixed) = (before.after(&Vec::from_iter(&writes)), index(&[monitor("http")]));
+            after.stored.objects().for_each(|object| fixed.insert(NAMESPACE, object));
+            let is_said = audit(&fixed).iter().any(|it| [RuleId::EndpointsStillRead, RuleId::BrokenReference].contains(&it.rule));
+            prop_assert!(is_said || unscraped(&after).is_empty(), "{}: {:?}", finding.fix_text(), unscraped(&after));
         }
     }
 

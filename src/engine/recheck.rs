@@ -116,9 +116,10 @@ fn add_group(read: &mut ReadSet, view: View<'_>, finding: &Finding, written: Opt
             read.pods
                 .extend(written.or(view.service(namespace, name)).map(|it| (namespace.clone(), it.selector.clone())));
         }
-        Scope::Referrers => read.add(namespace, name, &[Kind::Service]),
-        Scope::Object | Scope::Group => {
+        Scope::Referrers if !finding.facts.has(Fact::NoBackends) => read.add(namespace, name, &[Kind::Service]),
+        Scope::Object | Scope::Group | Scope::Referrers => {
             read.add(namespace, name, &Kind::MEMBERS);
+            read.objects.extend(finding.sides.iter().filter(|side| side.kind == Kind::Service).cloned());
             for owner in view.group(namespace, name).slices.iter().flat_map(|slice| &slice.owners) {
                 read.add(namespace, &owner.name, owner.kind.as_slice());
             }

@@ -9,10 +9,11 @@ use super::Origin;
 use crate::config::Config;
 use crate::model::text::listed;
 use crate::model::{
-    Action, Fact, Finding, Gap, Key, Kind, Meta, Object, Purpose, Reads, Referral, RuleId, Service, ServicePort,
-    Severity, Violation, Write,
+    Action, Fact, Finding, Gap, Key, Kind, Meta, Object, Purpose, Reads, Referral, RuleId, ServicePort, Severity,
+    Violation, Write,
 };
 use crate::rules::{Case, Check, Rule, Scope};
+use crate::traffic::missing_from_endpoints;
 
 /// Runs the check that `pick` gives of each rule that is on. Each violation comes with its rule's configured action.
 pub fn rules(config: &Config, case: &Case<'_>, pick: impl Fn(&Rule) -> Option<Check>) -> Vec<(Violation, Action)> {
@@ -40,7 +41,7 @@ pub fn concerns(rule: &Rule, writes: &[&Write], is_whole: bool) -> bool {
         (Some(versions), Scope::Workloads) => versions.into_iter().flatten().any(|it| it.template.is_some()),
         (Some(versions), _) => versions.into_iter().flatten().any(|it| {
             (rule.facts.has(Fact::References) && (!it.references.is_empty() || it.grant().is_some()))
-                || (rule.facts.has(Fact::Readers) && it.references.iter().any(|it| it.reads != Reads::Traffic))
+                || (rule.facts.has(Fact::Readers) && it.references.iter().any(|it| !it.reads.may_be_traffic()))
         }),
         (None, Scope::Workloads) => write.service().is_some() && (is_whole || write.changes_selection()),
         (None, Scope::Referrers) => write.object().kind() == Kind::Service && (is_whole || write.changes_links()),
@@ -61,26 +62,23 @@ pub fn may_hide_a_finding(config: &Config, gap: &Gap, case: &Case<'_>, origin: O
         (old, _) => old.is_some(),
     };
     let is_written = || case.writes.iter().any(|write| Some(write.object().key("")) == gap.only_about);
-    let leaves_only_slices = || {
-        let has_endpoints = case.after.stored.endpoints.as_ref().is_some_and(|it| !it.is_empty());
+    let hides_backends = || {
         let is_cause = |write: &&Write| {
             matches!(
                 (write, write.object()),
                 (Write::Delete { .. }, Object::Endpoints(_)) | (Write::Create(_), Object::Slice(_))
             )
         };
-        case.service().is_some_and(Service::needs_written_backends)
-            && !has_endpoints
-            && case.writes.iter().any(is_cause)
+        case.writes.iter().any(is_cause)
+            && case.service().is_some()
+            && missing_from_endpoints(case.after, None).is_some()
     };
     !gap.is_ordinary
         && match purpose {
             Purpose::Member => true,
             Purpose::Workload | Purpose::Pods => runs(Fact::Selection),
-            Purpose::Reader => {
-                case.service().is_some_and(|it| it.headless) && leaves_only_slices() && runs(Fact::Readers)
-            }
-            Purpose::Monitor if leaves_only_slices() => runs(Fact::Readers),
+            Purpose::Reader => case.service().is_some_and(|it| it.headless) && hides_backends() && runs(Fact::Readers),
+            Purpose::Monitor if hides_backends() => runs(Fact::Readers),
             Purpose::Monitor | Purpose::Router | Purpose::RouterSetting | Purpose::ApiCaller => {
                 (may_break_reference() || is_written()) && runs(Fact::References)
             }

@@ -171,9 +171,9 @@ fn a_restore_label_protects_only_the_write_that_brings_it() {
 fn a_selector_service_with_no_known_slice_is_assumed_to_have_one() {
     let findings = review("", &[], update(&selector_service(), &service()), false).findings;
     assert_eq!(names(&findings), ["orphaned-slice"]);
-    let undo = "put the selector back: kubectl -n shop set selector service web app=web";
-    let forward =
-        "write a slice for the new backends, then delete the old ones with: sliceguard repair -n shop web --apply";
+    let undo = "if this is a mistake, put the selector back: kubectl -n shop set selector service web app=web ; \
+         otherwise write a slice for the new backends, then delete the outdated slices and Endpoints: \
+         sliceguard repair -n shop web --apply";
     assert_eq!(findings[0].fix_text(), format!("{undo} ; or {forward}"));
 }
 
@@ -294,7 +294,7 @@ fn the_cap_holds_for_subsets_that_share_a_port_with_an_app_protocol() {
     let mut large = endpoints(&[]);
     large["subsets"] = json!([subset(0), subset(10)]);
     let findings = review("", &[large], create(&service()), false).findings;
-    assert!(findings[0].message.ends_with("so 200 get no traffic"), "{findings:?}");
+    assert!(findings[0].message.ends_with("other 200 get no traffic"), "{findings:?}");
 }
 
 #[test]

@@ -23,6 +23,8 @@ enum Tag<'a> {
     SelectsAny,
     HasSelector,
     Stem(&'a str),
+    /// The part of a Service's name before the first dash.
+    FirstWord(&'a str),
     PortNumber(u16),
     PortName(&'a str),
     ClusterWide,
@@ -99,6 +101,14 @@ fn template_labels(selector: &LabelSet) -> impl Iterator<Item = (&str, &str)> {
     selector.pairs().filter(|(key, _)| !keys::RUN_TIME_LABELS.contains(key))
 }
 
+fn first_word(name: &str) -> Tag<'_> {
+    Tag::FirstWord(name.split_once('-').map_or(name, |(first, _)| first))
+}
+
+fn service_tags(service: &Service) -> impl Iterator<Item = Tag<'_>> {
+    service.labels.pairs().map(Tag::HasLabel).chain([first_word(&service.meta.name)])
+}
+
 fn own_tags(neighbour: &Neighbour) -> impl Iterator<Item = Tag<'_>> {
     let is_monitor =
         neighbour.kind.purpose() == Purpose::Monitor && neighbour.references.iter().any(|it| it.selector().is_some());
@@ -136,11 +146,11 @@ impl Links {
 
     pub fn add_service(&mut self, service: &Arc<Service>) {
         let selecting = self.services.rarest(template_labels(&service.selector).map(Tag::Selects));
-        service.labels.pairs().map(Tag::HasLabel).chain(selecting).for_each(|tag| self.services.add(tag, service));
+        service_tags(service).chain(selecting).for_each(|tag| self.services.add(tag, service));
     }
 
     pub fn remove_service(&mut self, service: &Arc<Service>) {
-        let tags = service.labels.pairs().map(Tag::HasLabel).chain(service.selector.pairs().map(Tag::Selects));
+        let tags = service_tags(service).chain(service.selector.pairs().map(Tag::Selects));
         tags.for_each(|tag| self.services.remove(tag, service));
     }
 
@@ -249,6 +259,16 @@ impl Links {
         });
         let tags = [Tag::Stem(stem(&service.meta.name))].into_iter().chain(service.selector.pairs().map(Tag::HasLabel));
         tags.chain(ports).map(|tag| self.neighbours.get(tag))
+    }
+
+    /// The workloads and pods that have a Service's name, and perhaps others.
+    pub fn namesakes(&self, service: &str) -> &[Arc<Neighbour>] {
+        self.neighbours.get(Tag::Stem(stem(service)))
+    }
+
+    /// The Services whose names start with the same word.
+    pub fn named_alike(&self, service: &str) -> &[Arc<Service>] {
+        self.services.get(first_word(service))
     }
 
     /// All the Services that may select these pods, and perhaps others.

@@ -1,7 +1,7 @@
 //! Following the links: from a Service to its workloads and referrers, and from those back to their Services.
 
 use std::cell::LazyCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::links::Links;
@@ -106,7 +106,11 @@ impl<'a> View<'a> {
                     served.has(&reference.port)
                         || (self.looks_further(reference, namespace) && !was_served.contains(reference))
                 };
-                referrals.push(Referral { has_left, fit, is_served_elsewhere, ..Referral::new(referrer, position) });
+                let has_only_aliases = referrer.kind.purpose() == Purpose::Monitor
+                    && service.is_some_and(Service::is_external_name)
+                    && self.selects_only_aliases(reference, namespace, &mut room);
+                let found = Referral::new(referrer, position);
+                referrals.push(Referral { has_left, fit, controller, is_served_elsewhere, has_only_aliases, ..found });
             }
             too_wide.extend(elsewhere.filter(|_| room == 0).map(|_| too_wide_gap(referrer)));
         };
@@ -141,7 +145,9 @@ impl<'a> View<'a> {
         let cluster_wide = self.neighbours("", Links::cluster_wide).filter(|_| has_monitor);
         let prometheuses = cluster_wide.filter(|it| it.prometheus().is_some()).cloned().collect();
         let gaps = [self.gaps(lookup, &referrals), too_wide].concat();
-        ServiceLinks { referrals, prometheuses, gaps, ..ServiceLinks::default() }
+        let misses_port = referrals.iter().any(|it| it.sends_requests() && !it.finds_port() && !it.is_foreign());
+        let siblings = service.filter(|_| misses_port).map(|_| self.named_alike(namespace, name)).unwrap_or_default();
+        ServiceLinks { referrals, prometheuses, siblings, gaps, ..ServiceLinks::default() }
     }
 
     /// A referrer of this namespace that cannot be read may be meant for any Service in it. Another tenant's is not.
@@ -160,7 +166,7 @@ impl<'a> View<'a> {
     /// What refers to a Service, and the workloads and pods below it.
     pub fn links(self, lookup: Lookup<'a>) -> ServiceLinks {
         let (mut links, namespace) = (self.referrers(lookup), lookup.namespace);
-        let Some(service) = lookup.service.filter(|service| service.selects_pods()) else { return links };
+        let Some(service) = lookup.service.filter(|service| !service.is_external_name()) else { return links };
         let candidate = |object: &Arc<Neighbour>, is_selected: bool| {
             let mut template = Arc::clone(object.template.as_ref()?);
             if (object.kind, template.activity) == (Kind::Deployment, Activity::ScaledToZero)
@@ -174,6 +180,11 @@ impl<'a> View<'a> {
             let other_services = others.take(if is_reached { 0 } else { MAX_OTHER_SERVICES }).cloned().collect();
             Some(Candidate { object: Arc::clone(object), template, other_services })
         };
+        if !service.has_selector() {
+            let namesakes = self.neighbours(namespace, |links| links.namesakes(lookup.name).iter().take(MAX_NEARBY));
+            links.nearby = ordered(namesakes).into_iter().filter_map(|it| candidate(it, false)).collect();
+            return links;
+        }
         let is_taken = |it: &&Arc<Neighbour>| it.template.as_ref().is_some_and(|template| takes(service, it, template));
         let selected = self.neighbours(namespace, |links| links.workloads(&service.selector)).filter(is_taken);
         links.selected = ordered(selected).into_iter().filter_map(|it| candidate(it, true)).collect();
@@ -269,6 +280,22 @@ impl<'a> View<'a> {
             names.get_or_insert_default().extend(other.ports.iter().map(|it| it.port.name.clone()));
         }
         names.map_or(Served::Nothing, Served::Ports)
+    }
+
+    /// Whether no Service with the monitor's port is selected that is not an ExternalName. It uses up `room`.
+    fn selects_only_aliases(self, reference: &Reference, namespace: &str, room: &mut usize) -> bool {
+        let mut is_passed = |other: &Service| {
+            *room = room.saturating_sub(1);
+            *room > 0 && (other.is_external_name() || !other.ports.iter().any(|port| reference.uses(port)))
+        };
+        !self.looks_further(reference, namespace) && self.selected(reference).all(|(_, other)| is_passed(other))
+    }
+
+    /// The other Services whose names have the same first word, as those of one chart do. None if there are many.
+    fn named_alike(self, namespace: &str, name: &str) -> Vec<Arc<Service>> {
+        let found = self.services(namespace, |found| found.links.named_alike(name)).filter(|it| it.meta.name != name);
+        let found: BTreeMap<_, _> = found.take(MAX_NEARBY).map(|it| (&it.meta.name, Arc::clone(it))).collect();
+        if found.len() < MAX_NEARBY { found.into_values().collect() } else { Vec::new() }
     }
 
     /// Whether it is likely to select Services that have not been listed: those of another namespace, or all that there are.

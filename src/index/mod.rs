@@ -6,6 +6,7 @@
 //!            ├─ unlinked:   slice name   → slice that names no Service
 //!            ├─ neighbours: kind, name   → workload or referrer
 //!            └─ links:      label, name or port → Services, workloads, and referrers from any namespace
+//! cluster IP ─── Service
 //! ```
 //!
 //! The namespace with no name has the objects that have no namespace, and the links of those that look in all.
@@ -13,6 +14,7 @@
 //! Each record is stamped with the round of its kind's listing. A relist updates records in place and then sweeps
 //! those of earlier rounds, so the index never holds two copies of a cluster and is never half empty.
 
+mod cluster_ips;
 mod grants;
 mod links;
 mod lookup;
@@ -24,6 +26,7 @@ mod view;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use self::cluster_ips::ClusterIps;
 pub use self::lookup::Lookup;
 use self::namespace::{Namespace, Stamped};
 pub use self::read_set::ReadSet;
@@ -34,6 +37,7 @@ use crate::model::{Detail, Fact, Facts, Gap, Group, Kind, Mode, Object, Proxy, P
 #[derive(Debug)]
 pub struct Index {
     namespaces: HashMap<Text, Namespace>,
+    cluster_ips: ClusterIps,
     rounds: [u32; Source::COUNT],
     counts: [usize; Source::COUNT],
     /// The kinds of which it may lack objects.
@@ -45,7 +49,14 @@ pub struct Index {
 impl Default for Index {
     fn default() -> Self {
         let (rounds, counts) = ([0; Source::COUNT], [0; Source::COUNT]);
-        Self { namespaces: HashMap::new(), rounds, counts, kind_gaps: Vec::new(), listed: None }
+        Self {
+            namespaces: HashMap::new(),
+            cluster_ips: ClusterIps::default(),
+            rounds,
+            counts,
+            kind_gaps: Vec::new(),
+            listed: None,
+        }
     }
 }
 
@@ -102,6 +113,9 @@ impl Index {
                 self.namespaces.entry(Text::default()).or_default().links.add_cluster_wide(neighbour);
             }
         }
+        if let Content::Object(Object::Service(service)) = &content {
+            self.cluster_ips.add(service);
+        }
         self.counts[source.position()] += 1;
         let namespace = self.namespaces.entry(namespace).or_default();
         match content {
@@ -130,6 +144,11 @@ impl Index {
                 }
             }
             self.edit("", |found| found.links.remove_cluster_wide(&neighbour));
+        }
+        if source == Source::Objects(Kind::Service)
+            && let Some(Object::Service(service)) = self.get(namespace, Kind::Service, name)
+        {
+            self.cluster_ips.remove(&service);
         }
         if self.edit(namespace, |found| found.remove(source, name)) == Some(true) {
             self.counts[source.position()] -= 1;

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::Source;
 use super::links::Links;
-use crate::model::{Endpoints, Gap, Kind, Mode, Neighbour, Object, Service, Slice, Text};
+use crate::model::{Backend, Endpoints, Gap, Kind, Mode, Neighbour, Object, Service, Slice, Text};
 
 #[derive(Debug)]
 pub(super) struct Stamped<T> {
@@ -29,6 +29,12 @@ pub(super) struct Members {
 impl Members {
     fn is_empty(&self) -> bool {
         self.service.is_none() && self.endpoints.is_none() && self.slices.is_empty()
+    }
+
+    /// See [`Object::hand_written_backends`].
+    pub fn hand_written_backends(&self) -> impl Iterator<Item = &[Backend]> {
+        let endpoints = self.endpoints.iter().flat_map(|it| it.value.hand_written_backends());
+        endpoints.chain(self.slices.iter().filter_map(|it| it.value.hand_written_backends()))
     }
 
     /// The controllers write the same backends to the Endpoints and to a slice. One copy takes a sixth less memory.

@@ -115,7 +115,7 @@ impl<'a> View<'a> {
             endpoints: endpoints.and_then(|it| it.endpoints.as_ref()).map(|it| Arc::clone(&it.value)),
             slices: slices.iter().flat_map(|it| &it.slices).map(|it| Arc::clone(&it.value)).collect(),
             is_unlisted: !self.has_listed(namespace),
-            absent_owners: Vec::new(),
+            ..Group::default()
         }
     }
 

@@ -149,10 +149,16 @@ fn of_group<'s, 'a>(members: &'s [&'a Member], name: &Text) -> &'s [&'a Member] 
     &rest[..rest.partition_point(|member| member.group == *name)]
 }
 
-/// An object keeps its UID, and so its dependents, when a manifest is applied over it.
+/// An object keeps its UID, and so its dependents, and a Service its cluster IPs, when a manifest is applied over it.
 fn over(old: &Object, mut new: Version) -> Version {
     match (old, &mut new.object) {
-        (Object::Service(old), Object::Service(new)) => Arc::make_mut(new).meta.uid = old.meta.uid,
+        (Object::Service(old), Object::Service(new)) => {
+            let new = Arc::make_mut(new);
+            new.meta.uid = old.meta.uid;
+            if new.cluster_ips.is_empty() && !new.is_external_name() {
+                new.cluster_ips.clone_from(&old.cluster_ips);
+            }
+        }
         (Object::Endpoints(old), Object::Endpoints(new)) => Arc::make_mut(new).meta.uid = old.meta.uid,
         (Object::Slice(old), Object::Slice(new)) => Arc::make_mut(new).meta.uid = old.meta.uid,
         _ => {}

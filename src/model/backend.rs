@@ -137,6 +137,24 @@ impl Backend {
     }
 }
 
+/// The addresses of a set that are among these sorted backends. `next_from` gives the set's first that is not below an
+/// address. What lies between the two is skipped, so backends in another range than the set's cost one search.
+pub fn listed_in(
+    mut backends: &[Backend],
+    next_from: impl Fn(IpAddr) -> Option<IpAddr>,
+) -> impl Iterator<Item = IpAddr> {
+    std::iter::from_fn(move || {
+        loop {
+            let ip = next_from(backends.first()?.ip)?;
+            let (passed, rest) = backends.split_at(backends.partition_point(|backend| backend.ip <= ip));
+            backends = rest;
+            if passed.last()?.ip == ip {
+                return Some(ip);
+            }
+        }
+    })
+}
+
 impl Ord for Backend {
     fn cmp(&self, other: &Self) -> Ordering {
         let rest = |it: &Self| (it.target, it.health, it.node);
@@ -170,6 +188,17 @@ pub struct ProxyLabels {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn skipping_finds_every_listed_address(listed: std::collections::BTreeSet<u8>, known: Vec<u8>) {
+            let ip = |host: &u8| IpAddr::from([10, 0, 0, *host]);
+            let backend = |host| [Backend { ip: ip(host), target: None, health: Health::Ready, node: None }; 2];
+            let backends: Vec<_> = listed.iter().flat_map(backend).collect();
+            let found: Vec<_> = listed_in(&backends, |from| known.iter().map(ip).filter(|it| *it >= from).min()).collect();
+            assert_eq!(found, listed.iter().filter(|it| known.contains(it)).map(ip).collect::<Vec<_>>());
+        }
+    }
 
     #[test]
     fn no_two_nodes_of_a_large_cluster_are_taken_for_one() {

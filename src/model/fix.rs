@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::text::shell_word;
-use super::{Kind, LabelSet, Text, keys};
+use super::{Deployer, Kind, LabelSet, Service, Text, keys};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fix {
@@ -78,6 +78,10 @@ pub enum Command {
     SetSkipMirror,
     /// An empty selector removes it.
     SetSelector(LabelSet),
+    HelmRollback {
+        namespace: Text,
+        release: Text,
+    },
     /// Creates slices with the backends of the Endpoints.
     Convert,
     /// Deletes the orphans and leftover Endpoints that nothing depends on.
@@ -119,6 +123,9 @@ impl Command {
             Self::SetSelector(selector) => {
                 format!("kubectl -n {namespace} set selector service {name} {}", shell_word(selector.as_str()))
             }
+            Self::HelmRollback { namespace, release } => {
+                format!("helm -n {} rollback {}", shell_word(namespace), shell_word(release))
+            }
             // Only the managed fields show that a person, and not the controller, wrote the addresses last.
             Self::Convert => format!(
                 "kubectl -n {namespace} get endpoints {name} -o yaml --show-managed-fields | sliceguard convert - | kubectl apply -f -"
@@ -137,6 +144,23 @@ impl Command {
 impl Advice {
     pub fn run(advice: impl Into<Cow<'static, str>>, command: Command) -> Self {
         Self { words: advice.into(), command: Some(command), remedy: None }
+    }
+
+    /// `words` say what to do to the selector. Where a tool deploys it, that has to be done in the tool's source.
+    pub fn set_selector(words: impl Into<Cow<'static, str>>, service: &Service, selector: LabelSet) -> Self {
+        match &service.deployer {
+            Some(deployer) => format!("{}, in the source that {} deploys", words.into(), deployer.tool()).into(),
+            None => Self::run(words, Command::SetSelector(selector)),
+        }
+    }
+
+    /// How to take back the change that replaced `former`.
+    pub fn restore_selector(words: &'static str, service: &Service, former: &LabelSet) -> Self {
+        if let Some(Deployer::HelmRelease { namespace, name }) = service.deployer.as_deref() {
+            let command = Command::HelmRollback { namespace: namespace.clone(), release: name.clone() };
+            return Self::run("roll back the Helm release", command);
+        }
+        Self::set_selector(words, service, former.clone())
     }
 
     /// A command comes last, so that it can be copied.
@@ -183,9 +207,9 @@ impl Fix {
     pub fn text(&self, namespace: &str, service: &str) -> String {
         let forward = self.forward.text(namespace, service);
         match &self.undo {
-            Some(Advice { words, command: None, .. }) => format!("{words}; or {forward}"),
+            Some(Advice { words, command: None, .. }) => format!("if this is a mistake, {words}; otherwise {forward}"),
             // The space keeps the semicolon out of a command that is copied.
-            Some(undo) => format!("{} ; or {forward}", undo.text(namespace, service)),
+            Some(undo) => format!("if this is a mistake, {} ; otherwise {forward}", undo.text(namespace, service)),
             None => forward.into_owned(),
         }
     }

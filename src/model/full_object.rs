@@ -6,7 +6,7 @@ use serde::Deserialize as _;
 use serde_json::Value;
 
 use super::text::shown;
-use super::{Kind, Object, SkipMirror, Slice, Tracker, Writer, keys, wire};
+use super::{Kind, Object, SkipMirror, Slice, Tool, Tracker, Writer, keys, wire};
 
 /// An object with every field that it has, beside its compact record.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,17 +61,20 @@ impl FullObject {
     /// The deployment tool that tracks it, and then its other field managers.
     pub fn tools_and_writers(&self) -> Vec<String> {
         let tracker = self.tracker();
-        let is_tracker =
-            |name: &str| tool_of(name).zip(tracker.as_ref()).is_some_and(|(tool, it)| it.starts_with(tool));
+        let is_tracker = |name: &str| {
+            Tool::of(name).zip(tracker.as_ref()).is_some_and(|(tool, it)| it.starts_with(&tool.to_string()))
+        };
         tracker.iter().cloned().chain(self.writers().into_iter().filter(|name| !is_tracker(name))).collect()
     }
 
     /// The deployment tool that would put it back as it was.
     pub fn tracker(&self) -> Option<String> {
         let mark = |key: &str| ["labels", "annotations"].into_iter().find_map(|map| self.metadata(map)[key].as_str());
-        let named = Tracker::of(mark).map(|tracker| format!("{} ({})", tracker.tool.name, shown(tracker.name)));
-        let by_label = (mark("app.kubernetes.io/managed-by") == Some("Helm")).then_some("Helm");
-        named.or_else(|| self.field_managers().find_map(|(name, _)| tool_of(name)).or(by_label).map(String::from))
+        let named = Tracker::of(mark).map(|tracker| format!("{} ({})", tracker.tool, shown(tracker.name)));
+        let by_label = (mark("app.kubernetes.io/managed-by") == Some("Helm")).then_some(Tool::Helm);
+        named.or_else(|| {
+            self.field_managers().find_map(|(name, _)| Tool::of(name)).or(by_label).map(|tool| tool.to_string())
+        })
     }
 
     pub fn is_same_object(&self, other: &Self) -> bool {
@@ -88,8 +91,4 @@ impl fmt::Display for FullObject {
             _ => Ok(()),
         }
     }
-}
-
-fn tool_of(field_manager: &str) -> Option<&'static str> {
-    if let Writer::Tool(tool) = Writer::of(field_manager) { Some(tool.name) } else { None }
 }

@@ -1,7 +1,11 @@
 //! A Service with its Endpoints and its slices: the unit that is forecast and judged.
 
+use std::collections::BTreeMap;
+use std::fmt;
+use std::net::IpAddr;
 use std::sync::Arc;
 
+use super::text::shown;
 use super::{Endpoints, Kind, Meta, Object, Service, Slice, Text, Uid};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -16,6 +20,24 @@ pub struct Group {
     pub is_unlisted: bool,
     /// Owners of its slices that belong to other groups and are known not to exist.
     pub absent_owners: Vec<Uid>,
+    /// Those of its hand-written addresses that are cluster IPs.
+    pub cluster_ips: BTreeMap<IpAddr, ClusterIpOwner>,
+}
+
+/// The Service that has a cluster IP. That of another namespace is not named, as it may be another tenant's.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ClusterIpOwner {
+    Here(Text),
+    OtherNamespace,
+}
+
+impl fmt::Display for ClusterIpOwner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Here(name) => write!(f, "Service {}", shown(name)),
+            Self::OtherNamespace => f.write_str("a Service in another namespace"),
+        }
+    }
 }
 
 impl Group {

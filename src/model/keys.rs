@@ -70,3 +70,20 @@ pub const RUN_TIME_LABELS: [&str; 7] = [
 
 /// GKE Dataplane V2 runs Cilium as `anetd`.
 pub const CILIUM_DAEMON_SETS: [&str; 2] = ["cilium", "anetd"];
+
+/// Every workload of a release has these, so to share them says nothing.
+pub const RELEASE_LABELS: [&str; 7] = [
+    "app.kubernetes.io/instance",
+    "app.kubernetes.io/part-of",
+    "app.kubernetes.io/managed-by",
+    "helm.sh/chart",
+    "release",
+    "chart",
+    "heritage",
+];
+
+/// Whether a label of pods is likely to keep its value from one release to the next, so that a selector may have it.
+pub fn outlasts_a_rollout(label: &str) -> bool {
+    let words = ["version", "chart", "hash", "revision", "generation", "commit", "sha", "build", "checksum", "tag"];
+    !RUN_TIME_LABELS.contains(&label) && !label.split(['/', '-', '_', '.']).any(|word| words.contains(&word))
+}

@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::Deserialize;
 
-use super::Text;
 use super::text::has_variable;
+use super::{Text, keys};
 
 /// Labels or annotations as they were sent. There are few, so a list is faster than a map.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -70,15 +70,28 @@ impl LabelSet {
         self.pairs().filter(|(key, value)| other.get(key) != Some(value))
     }
 
+    /// What turns this selector into `new`, in the past tense and with only the labels that differ.
+    pub fn change_to(&self, new: &Self) -> String {
+        let [dropped, added] = [(self, new), (new, self)].map(|(a, b)| a.missing_from(b).collect::<Self>());
+        match (dropped.is_empty(), added.is_empty()) {
+            (true, _) => format!("added {added} to the selector"),
+            (_, true) => format!("took {dropped} out of the selector"),
+            _ => format!("replaced {dropped} with {added} in the selector"),
+        }
+    }
+
     pub fn selects(&self, labels: &Self) -> bool {
         self.missing_from(labels).next().is_none()
     }
 }
 
-/// As it stands in a sentence.
+/// As it stands in a sentence. It may be cut, so the labels that a whole release shares come last.
 impl fmt::Display for LabelSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&super::text::shown(&self.0))
+        let mut pairs: Vec<_> = self.pairs().collect();
+        pairs.sort_by_key(|(key, _)| keys::RELEASE_LABELS.contains(key));
+        let pairs: Vec<_> = pairs.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        f.write_str(&super::text::shown(&pairs.join(",")))
     }
 }
 

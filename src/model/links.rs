@@ -4,21 +4,24 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{
-    Activity, Fit, Gap, Key, Kind, Neighbour, Permission, Pod, PortSet, Purpose, Reference, Service, ServicePort,
-    Template, Text, Unread,
+    Activity, Fit, Gap, IngressController, Key, Kind, Neighbour, Permission, Pod, PortSet, Purpose, Reference, Service,
+    ServicePort, Template, Text, Unread,
 };
 
 #[derive(Clone, Debug, Default)]
 pub struct ServiceLinks {
     /// The workloads and pods that the selector takes.
     pub selected: Vec<Candidate>,
-    /// If it takes none: some that have one of its labels, the Service's name or one of its target ports.
+    /// If it takes none: some that have one of its labels, the Service's name or one of its target ports. With no
+    /// selector: those that have its name.
     pub nearby: Vec<Candidate>,
     pub pods_read: PodsRead,
     /// Sorted by referrer.
     pub referrals: Vec<Referral>,
     /// They are looked up only for a Service that a ServiceMonitor selects.
     pub prometheuses: Vec<Arc<Neighbour>>,
+    /// If a router misses its port: the other Services whose names start with the same word.
+    pub siblings: Vec<Arc<Service>>,
     /// If there is no Service: the selectorless ones that are written beside its backends, and that nothing feeds.
     pub unfed_services: Vec<Arc<Service>>,
     /// What is not known of the Service, its backends and its neighbours.
@@ -61,10 +64,14 @@ pub struct Referral {
     pub has_left: bool,
     /// `Missing` if the Service is.
     pub fit: Fit,
+    /// `Unknown` for any referrer but an Ingress.
+    pub controller: IngressController,
     /// Set only in the group with no name, which has the namespace's references that need a grant.
     pub permission: Option<Permission>,
     /// It selects by labels, and another of its Services answers for it: one that has its port, or else the first.
     pub is_served_elsewhere: bool,
+    /// It is a monitor of an ExternalName, and selects no Service with its port that can have backends of its own.
+    pub has_only_aliases: bool,
     /// The change that brings it also drops a working reference to this other Service.
     pub replaces: Option<Text>,
 }
@@ -77,8 +84,10 @@ impl Referral {
             position,
             has_left: false,
             fit: Fit::Missing,
+            controller: IngressController::Unknown,
             permission: None,
             is_served_elsewhere: false,
+            has_only_aliases: false,
             replaces: None,
         }
     }

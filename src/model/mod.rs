@@ -27,13 +27,13 @@ pub mod wire;
 mod write;
 mod writer;
 
-pub use backend::{AddressType, Backend, Digest, Family, Health, Port, Protocol, ProxyLabels};
+pub use backend::{AddressType, Backend, Digest, Family, Health, Port, Protocol, ProxyLabels, listed_in};
 pub use breaks::{Break, Breaks, BrokenLink, EventId};
 pub use environment::{Controllers, Environment, KubernetesVersion, Proxy};
 pub use finding::{Action, Decision, Evidence, Finding, Mode, Place, Severity, Strength, Violation};
 pub use fix::{Advice, Command, Fix, Remedy};
 pub use gap::{Gap, Unread};
-pub use group::Group;
+pub use group::{ClusterIpOwner, Group};
 pub use kind::{Api, Kind, Purpose, Reach, Shape, kind_names};
 pub use labels::{Anchor, LabelSelector, LabelSet, Labels};
 pub use links::{Candidate, PodsRead, Referral, ServiceLinks};
@@ -46,7 +46,7 @@ pub use service::{Policy, Service, ServicePort, TargetPort};
 pub use subject::{Fact, Facts, Field, Key, ServiceKey, Subject};
 pub use uid::Uid;
 pub use write::{Version, Write};
-pub use writer::{Tracker, Writer, release_of};
+pub use writer::{Deployer, Tool, Tracker, Writer, release_of};
 
 pub use self::full_object::FullObject;
 pub use self::meta::Meta;

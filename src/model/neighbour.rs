@@ -8,7 +8,8 @@ use smallvec::SmallVec;
 
 use super::text::{has_variable, shown};
 use super::{
-    Digest, Gap, Grant, IngressController, Key, Kind, LabelSelector, LabelSet, Meta, Port, Reference, Shape, Text, keys,
+    Digest, Gap, Grant, IngressController, Key, Kind, LabelSelector, LabelSet, Meta, Port, Reference, ServiceKey,
+    Shape, Text, keys,
 };
 
 /// A workload, a pod or a referrer. A StatefulSet is both the first and the last.
@@ -39,6 +40,11 @@ impl fmt::Display for Neighbour {
 impl Neighbour {
     pub fn key(&self) -> Key {
         Key::new(self.kind, &self.namespace, &self.meta.name)
+    }
+
+    /// The Services that it refers to by name, whether or not it may.
+    pub fn named_services(&self) -> impl Iterator<Item = ServiceKey> {
+        self.references.iter().filter_map(Reference::named).map(|(namespace, name)| (namespace.clone(), name.clone()))
     }
 
     pub fn pod(&self) -> Option<&Pod> {

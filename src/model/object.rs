@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::text::{listed, shown};
 use super::{
-    AddressType, Backend, Family, Health, Key, Kind, Meta, Neighbour, Port, ProxyLabels, Service, Text, Uid, keys,
+    AddressType, Backend, Family, Health, Key, Kind, Meta, Neighbour, Port, ProxyLabels, Service, Text, Tool, Uid, keys,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,11 +49,19 @@ pub struct Endpoints {
     pub has_run_lock: bool,
     /// The Endpoints controller was the last to write the addresses.
     pub by_controller: bool,
+    /// The tool that deploys them from a source.
+    pub tool: Option<Tool>,
+    /// When the addresses were last written, in seconds since 1970, or 0 if that is not known.
+    pub written_at: u32,
 }
 
 impl Endpoints {
     pub fn backends(&self) -> impl Iterator<Item = &Backend> {
         self.subsets.iter().flat_map(|subset| subset.backends.iter())
+    }
+
+    pub fn hand_written_backends(&self) -> impl Iterator<Item = &[Backend]> {
+        self.subsets.iter().filter(|_| !self.by_controller).map(|subset| &*subset.backends)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -138,8 +146,10 @@ pub struct Slice {
     pub made_by_controller: bool,
     /// A selector Service is taken to have a slice even when none is known. Its name and addresses are unknown.
     pub assumed: bool,
-    /// It has been rewritten twice or more, as the controller's is once pods have come and gone.
-    pub has_had_backends: bool,
+    /// How often it has been changed, up to two.
+    pub edits: u8,
+    /// As [`Endpoints::written_at`].
+    pub written_at: u32,
 }
 
 impl Slice {
@@ -158,7 +168,8 @@ impl Slice {
             proxy_labels: ProxyLabels::default(),
             made_by_controller: true,
             assumed: false,
-            has_had_backends: false,
+            edits: 0,
+            written_at: 0,
         }
     }
 
@@ -178,12 +189,26 @@ impl Slice {
         self.backends.is_empty() && self.unread.is_empty() && !self.assumed
     }
 
+    /// The controller's slice has been rewritten twice once pods have come and gone.
+    pub fn has_had_backends(&self) -> bool {
+        self.edits == 2
+    }
+
+    /// Whether its addresses are newer than those of the Endpoints. Within one second, they are if it was edited.
+    pub fn is_newer_than(&self, endpoints: &Endpoints) -> bool {
+        (self.written_at, self.edits) > (endpoints.written_at, 0)
+    }
+
     pub fn is_mirror(&self) -> bool {
         self.manager == Manager::Mirror
     }
 
     pub fn is_hand_written(&self) -> bool {
         !self.manager.is_built_in()
+    }
+
+    pub fn hand_written_backends(&self) -> Option<&[Backend]> {
+        self.is_hand_written().then_some(&self.backends)
     }
 
     /// Its entries for one address.
@@ -250,6 +275,12 @@ impl Object {
             Self::Service(_) | Self::Endpoints(_) => Some(&self.meta().name),
             Self::Neighbour(_) => None,
         }
+    }
+
+    /// Each sorted list of addresses that no built-in controller wrote.
+    pub fn hand_written_backends(&self) -> impl Iterator<Item = &[Backend]> {
+        let subsets = self.as_endpoints().into_iter().flat_map(Endpoints::hand_written_backends);
+        subsets.chain(self.as_slice().and_then(Slice::hand_written_backends))
     }
 
     /// A measure of the work that judging it takes.

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::text::shown;
+use super::text::{has_variable, shown};
 use super::{IngressController, LabelSelector, Protocol, Service, ServicePort, TargetPort, Text};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -59,8 +59,17 @@ pub enum Reads {
     PossiblyEndpoints,
     /// Whatever the Prometheus that takes this ServiceMonitor reads.
     AsItsPrometheus,
+    /// Slices or Endpoints, by the make and the version of its ingress controller.
+    AsItsController,
     /// Whatever this version of the API server reads.
     AsTheApiServer,
+}
+
+impl Reads {
+    /// Whether slices alone are likely to do for it.
+    pub fn may_be_traffic(self) -> bool {
+        matches!(self, Self::Traffic | Self::AsItsController)
+    }
 }
 
 /// Whether a Service has the port that a reference wants.
@@ -91,6 +100,11 @@ impl Reference {
         if let Target::Named { namespace, name } = &self.target { Some((namespace, name)) } else { None }
     }
 
+    /// Whether a manifest leaves its Service's name or namespace to a variable.
+    pub fn names_variable(&self) -> bool {
+        self.named().is_some_and(|(namespace, name)| has_variable(namespace) || has_variable(name))
+    }
+
     /// Whether it is for this Service, or may be once the variables in a manifest are filled in.
     pub fn may_be_for(&self, namespace: &str, name: &str, service: Option<&Service>) -> bool {
         match &self.target {
@@ -112,7 +126,7 @@ impl Reference {
     }
 
     /// Whether every controller would take it to mean this port.
-    fn names(&self, own: &ServicePort) -> bool {
+    pub fn names(&self, own: &ServicePort) -> bool {
         match &self.port {
             WantedPort::Any => true,
             WantedPort::Number(number) | WantedPort::OrTarget(TargetPort::Number(number)) => {
@@ -170,7 +184,7 @@ impl<'a> PortSet<'a> {
             WantedPort::OnPods(_) => self.service.selects_pods() && !self.service.ports.is_empty(),
             _ if !self.service.is_external_name() => !self.service.ports.is_empty(),
             WantedPort::Named(_) | WantedPort::OrTarget(TargetPort::Name(_)) => {
-                reference.reads == Reads::Traffic && reference.selector().is_none()
+                reference.reads.may_be_traffic() && reference.selector().is_none()
             }
             _ => controller == IngressController::Traefik,
         }

@@ -1,9 +1,12 @@
 //! What the forecast and the rules need to know of a Service.
 
 use std::fmt;
+use std::net::IpAddr;
+
+use smallvec::SmallVec;
 
 use super::text::shown;
-use super::{Family, LabelSet, Meta, Port, Text};
+use super::{Deployer, Family, LabelSet, Meta, Port, Text};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[expect(clippy::struct_excessive_bools, reason = "independent facts about an API object")]
@@ -11,11 +14,14 @@ pub struct Service {
     pub meta: Meta,
     pub labels: LabelSet,
     pub selector: LabelSet,
+    pub deployer: Option<Box<Deployer>>,
     /// In seconds since 1970, or 0 for a manifest.
     pub created: u32,
     /// The host that it is an alias for, if it is of type ExternalName.
     pub external_name: Option<Box<Text>>,
     pub headless: bool,
+    /// A manifest seldom has any.
+    pub cluster_ips: SmallVec<[IpAddr; 1]>,
     /// Whether `ipFamilies` has IPv4 and IPv6, in that order. A manifest often has neither.
     pub families: [bool; 2],
     /// For each family, whether it has a node port, a load balancer or an external IP.

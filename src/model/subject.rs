@@ -68,6 +68,8 @@ pub enum Field {
 pub enum Fact {
     /// That two lists have the same addresses on the same ports.
     SameBackends,
+    /// That the Service has no Endpoints and no slice with an address.
+    NoBackends,
     Family,
     PortNumber,
     /// Or its protocol.

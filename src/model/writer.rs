@@ -2,41 +2,80 @@
 
 use std::num::NonZeroU32;
 
-use super::keys;
-use super::text::digest;
+use strum::VariantArray;
 
-/// A program that applies many objects together, and puts back any that is changed behind it.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Tool {
-    pub name: &'static str,
-    /// How the names of its field managers start.
-    managers: &'static [&'static str],
-    /// The labels or annotations by which it marks its objects: a name, and perhaps the namespace of that name.
-    marks: &'static [(&'static str, Option<&'static str>)],
+use super::text::digest;
+use super::{Text, keys};
+
+/// A program that applies many objects together from a source, and puts back any that is changed behind it. The first
+/// four can run Helm, so they come before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, VariantArray)]
+pub enum Tool {
+    Flux,
+    #[strum(to_string = "Argo CD")]
+    ArgoCd,
+    Terraform,
+    Pulumi,
+    Helm,
 }
 
-/// Flux and Argo CD run Helm, so they come first.
-static TOOLS: [Tool; 3] = [
-    Tool {
-        name: "Flux",
-        managers: &["kustomize-controller", "helm-controller"],
-        marks: &[
-            (keys::FLUX_NAME, Some(keys::FLUX_NAMESPACE)),
-            (keys::FLUX_HELM_NAME, Some(keys::FLUX_HELM_NAMESPACE)),
-        ],
-    },
-    Tool {
-        name: "Argo CD",
-        managers: &["argocd"],
-        marks: &[(keys::ARGO_INSTANCE, None), (keys::ARGO_TRACKING_ID, None)],
-    },
-    Tool { name: "Helm", managers: &["helm"], marks: &[(keys::HELM_RELEASE, Some(keys::HELM_NAMESPACE))] },
-];
+impl Tool {
+    /// How the names of its field managers start.
+    fn managers(self) -> &'static [&'static str] {
+        match self {
+            Self::Flux => &["kustomize-controller", "helm-controller"],
+            Self::ArgoCd => &["argocd"],
+            Self::Terraform => &["Terraform", "HashiCorp", "terraform-provider-"],
+            Self::Pulumi => &["pulumi-kubernetes", "pulumi-resource-kubernetes"],
+            Self::Helm => &["helm"],
+        }
+    }
+
+    /// The labels or annotations by which it marks its objects: a name, and perhaps the namespace of that name.
+    fn marks(self) -> &'static [(&'static str, Option<&'static str>)] {
+        match self {
+            Self::Flux => &[
+                (keys::FLUX_NAME, Some(keys::FLUX_NAMESPACE)),
+                (keys::FLUX_HELM_NAME, Some(keys::FLUX_HELM_NAMESPACE)),
+            ],
+            Self::ArgoCd => &[(keys::ARGO_INSTANCE, None), (keys::ARGO_TRACKING_ID, None)],
+            Self::Terraform | Self::Pulumi => &[],
+            Self::Helm => &[(keys::HELM_RELEASE, Some(keys::HELM_NAMESPACE))],
+        }
+    }
+
+    pub fn of(field_manager: &str) -> Option<Self> {
+        Self::VARIANTS.iter().copied().find(|tool| tool.managers().iter().any(|start| field_manager.starts_with(start)))
+    }
+}
+
+/// The tool that last set a Service's selector. To change that with kubectl takes the field from the tool, which then
+/// either puts it back or, as Helm 4 does, fails with a conflict.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Deployer {
+    HelmRelease { namespace: Text, name: Text },
+    Other(Tool),
+}
+
+impl Deployer {
+    pub fn of<'a>(field_manager: &str, mark: impl Fn(&str) -> Option<&'a str>) -> Option<Self> {
+        Some(match (Tool::of(field_manager)?, mark(keys::HELM_NAMESPACE), mark(keys::HELM_RELEASE)) {
+            (Tool::Helm, Some(namespace), Some(name)) => {
+                Self::HelmRelease { namespace: namespace.into(), name: name.into() }
+            }
+            (tool, ..) => Self::Other(tool),
+        })
+    }
+
+    pub fn tool(&self) -> Tool {
+        if let Self::Other(tool) = self { *tool } else { Tool::Helm }
+    }
+}
 
 /// A Helm release, an Argo CD application or a Flux object.
 #[derive(Clone, Copy, Debug)]
 pub struct Tracker<'a> {
-    pub tool: &'static Tool,
+    pub tool: Tool,
     pub name: &'a str,
     namespace: Option<&'a str>,
 }
@@ -44,7 +83,7 @@ pub struct Tracker<'a> {
 impl<'a> Tracker<'a> {
     /// `mark` gives the value of a label or an annotation.
     pub fn of(mark: impl Fn(&str) -> Option<&'a str>) -> Option<Self> {
-        let mut marks = TOOLS.iter().flat_map(|tool| tool.marks.iter().map(move |keys| (tool, keys)));
+        let mut marks = Tool::VARIANTS.iter().flat_map(|tool| tool.marks().iter().map(move |keys| (*tool, keys)));
         marks.find_map(|(tool, (name, namespace))| {
             // Argo CD's tracking ID is APPLICATION:GROUP/KIND:NAMESPACE/NAME.
             Some(Self { tool, name: mark(name)?.split(':').next()?, namespace: namespace.and_then(&mark) })
@@ -63,7 +102,7 @@ pub fn release_of<'a>(mark: impl Fn(&str) -> Option<&'a str>) -> Option<NonZeroU
 pub enum Writer {
     /// Somebody with kubectl, who reads warnings.
     Person,
-    Tool(&'static Tool),
+    Tool(Tool),
     /// A built-in controller.
     Controller,
     /// An operator, or any other program.
@@ -72,13 +111,12 @@ pub enum Writer {
 
 impl Writer {
     pub fn of(field_manager: &str) -> Self {
-        let is_its = |tool: &&Tool| tool.managers.iter().any(|start| field_manager.starts_with(start));
         match field_manager {
             // The API server uses these two for a writer that it cannot name.
             "unknown" | "before-first-apply" => Self::Person,
             name if name.starts_with("kubectl") => Self::Person,
             name if keys::CONTROLLER_MANAGERS.contains(&name) => Self::Controller,
-            _ => TOOLS.iter().find(is_its).map_or(Self::Program, Self::Tool),
+            name => Tool::of(name).map_or(Self::Program, Self::Tool),
         }
     }
 }

@@ -14,13 +14,13 @@ const MAX_LINES: usize = 20;
 pub fn referrers(forecast: &Forecast, links: &ServiceLinks) -> String {
     let (namespace, service) = (&forecast.stored.namespace, forecast.service());
     let readers = traffic::readers(links, namespace, service, forecast.environment.version);
-    let readers: Vec<_> = readers.filter(|reader| reader.is_certain).filter_map(|reader| reader.referrer).collect();
+    let readers: Vec<_> = readers.filter(|reader| reader.is_certain).filter_map(traffic::Reader::referrer).collect();
     let line = |referral: &Referral| {
         let port = match &referral.reference().port {
             WantedPort::Any => String::new(),
             port => format!(", on port {port}"),
         };
-        let state = match referral.broken_by(service) {
+        let state = match referral.broken_by(forecast) {
             Some(Miss::NoPort) => format!(", {BAD}which the Service lacks{BAD:#}"),
             _ if readers.contains(&&*referral.referrer) => format!(" {DIM}(through Endpoints){DIM:#}"),
             _ => String::new(),

@@ -123,10 +123,19 @@ impl<'a> Case<'a> {
         slices.filter(|slice: &&Slice| slice.manager == Manager::Controller && !slice.backends.is_empty())
     }
 
-    /// A program that is known to read this Service's Endpoints and not its slices. The API server has a rule of its own.
-    pub fn reader(&self) -> Option<Reader<'a>> {
-        let mut readers = traffic::readers(self.links, &self.after.stored.namespace, self.service(), None);
-        readers.find(|reader| reader.is_certain && reader.kind() != Some(Kind::PersistentVolume))
+    /// Whether the controller's slices show that pods have come and gone.
+    pub fn has_had_pods(&self) -> bool {
+        self.after.stored.slices.iter().any(|slice| slice.manager == Manager::Controller && slice.has_had_backends())
+    }
+
+    /// The programs that read this Service's Endpoints and not its slices, or that may.
+    pub fn readers(&self) -> impl Iterator<Item = Reader<'a>> + use<'a> {
+        traffic::readers(self.links, &self.after.stored.namespace, self.service(), self.after.environment.version)
+    }
+
+    /// Those that are known to, and that look for backends to send to. The API server has a rule of its own.
+    pub fn known_readers(&self) -> impl Iterator<Item = Reader<'a>> + use<'a> {
+        self.readers().filter(|it| it.is_certain && !it.is_api_server() && it.kind() != Some(Kind::PersistentVolume))
     }
 
     /// Whether these slices can be deleted with no loss of traffic.
@@ -163,12 +172,12 @@ impl<'a> Case<'a> {
     pub fn undo_selector(&self) -> Option<Advice> {
         let (old, new) = self.written_service()?;
         let old = old.filter(|old| old.selector != new.selector && old.is_external_name() == new.is_external_name())?;
-        let advice = if old.has_selector() {
-            "put the selector back"
-        } else {
-            "remove the selector, and then apply the old Endpoints or slices again"
+        let words = match &self.before.stored.endpoints {
+            _ if old.has_selector() => "put the selector back",
+            Some(endpoints) if !endpoints.is_empty() => "remove the selector, and then apply the Endpoints again",
+            _ => "remove the selector",
         };
-        Some(Advice::run(advice, Command::SetSelector(old.selector.clone())))
+        Some(Advice::restore_selector(words, new, &old.selector))
     }
 
     /// The way forward for whoever writes a slice under a controller's name. To relabel one of its own would stall it.
@@ -187,16 +196,19 @@ impl<'a> Case<'a> {
         match self.before.stored.endpoints.as_deref() {
             // `convert` leaves both of these alone.
             Some(Endpoints { lock: Some(_), .. }) => {
-                Remedy::SlicesFirst.worded("have the program that holds this lock write slices first")
+                Remedy::SlicesFirst.worded("have the program that writes these Endpoints write EndpointSlices too")
             }
             Some(Endpoints { by_controller: true, .. }) => {
-                Remedy::SlicesFirst.worded("first write an EndpointSlice that lists the current backends")
+                Remedy::SlicesFirst.worded("write an EndpointSlice that lists the current backends")
             }
             // Helm refuses to adopt a slice that it did not create.
-            Some(Endpoints { meta: Meta { release: Some(_), .. }, .. }) => Remedy::SlicesFirst.worded(
-                "add the slices to the chart or manifest of these Endpoints first; sliceguard convert writes them",
-            ),
-            _ => Remedy::SlicesFirst.worded(Advice::run("create the slices first", Command::Convert)),
+            Some(Endpoints { meta: Meta { release: Some(_), .. }, .. } | Endpoints { tool: Some(_), .. }) => {
+                Remedy::SlicesFirst.worded(
+                    "add EndpointSlices to the chart or manifest of these Endpoints; sliceguard convert writes them",
+                )
+            }
+            _ => Remedy::SlicesFirst
+                .worded(Advice::run("create EndpointSlices with the same addresses", Command::Convert)),
         }
     }
 }

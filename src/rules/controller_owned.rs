@@ -25,13 +25,16 @@ fn judge(case: &Case<'_>, write: &Write) -> Option<Violation> {
         case.violation(RuleId::ControllerOwned, Kind::EndpointSlice, &new.meta.name, message, fix)
     };
     let (manager, name) = (&old.manager, shown(&new.meta.name));
+    let stalls = format_args!("makes {manager} stop updating its Service, so new backends get no traffic");
     let taken = if old.manager != new.manager {
-        Some(format!("changing managed-by on EndpointSlice {name} stalls {manager} for its Service"))
+        Some(format!("changing the managed-by label of EndpointSlice {name} {stalls}"))
     } else if old.service() != new.service() {
-        Some(format!("changing service-name on EndpointSlice {name} stalls {manager} for its Service"))
+        Some(format!("changing the service-name label of EndpointSlice {name} {stalls}"))
     } else {
         (old.owners != new.owners).then(|| {
-            format!("{manager} and the garbage collector go by the owners of EndpointSlice {name} to delete it")
+            format!(
+                "with other ownerReferences, EndpointSlice {name} may be deleted by {manager}, or outlive its Service"
+            )
         })
     };
     if let Some(message) = taken {
@@ -65,7 +68,11 @@ mod tests {
             RuleId::ControllerOwned,
             &[
                 (Warning, "will undo", on(&[selector_service()], edit())),
-                (Warning, "stalls", on(&[service()], update(&own, &own.clone().labelled(keys::MANAGED_BY, "staff")))),
+                (
+                    Warning,
+                    "stop updating",
+                    on(&[service()], update(&own, &own.clone().labelled(keys::MANAGED_BY, "staff"))),
+                ),
             ],
             &[
                 ("it is an orphan", on(&[service()], edit())),

@@ -50,9 +50,10 @@ fn beside_mirror(case: &Case<'_>) -> Option<Violation> {
         let others = Traffic::maintained(case.after).without(Slice::is_mirror);
         let is_replaced = others.covers_all(endpoints);
         let step = if endpoints.lock.is_some() {
-            "keep the mirror and take its addresses out of the slice, as a failover moves only these Endpoints".into()
+            "take those addresses out of the slice: a leader election keeps the Endpoints up to date, and the slice would keep an old leader"
+                .into()
         } else if is_replaced && case.can_spare(Slice::is_mirror) {
-            Advice::run("stop mirroring the Endpoints", Command::SetSkipMirror)
+            Advice::run("the slice has every address, so stop mirroring the Endpoints", Command::SetSkipMirror)
         } else if case.after.leftover_endpoints().is_some() {
             Advice::run("when a slice lists the current backends, delete the stale Endpoints", Command::Repair)
         } else {
@@ -73,11 +74,17 @@ fn beside_mirror(case: &Case<'_>) -> Option<Violation> {
     let orphan = case.after.orphans().find(|slice| !slice.is_empty())?;
     let (message, step) = if case.after.leftover_endpoints().is_some() {
         let message = format!(
-            "Endpoints {} still list the old pods ({}), and are now mirrored",
+            "Endpoints {} still list the old pods ({}), and with no selector those addresses keep getting traffic",
             shown(case.name()),
             mirror.addresses()
         );
-        (message, Advice::run("write a slice for the new backends, then delete the old ones with", Command::Repair))
+        (
+            message,
+            Advice::run(
+                "write a slice for the new backends, then delete the outdated slices and Endpoints",
+                Command::Repair,
+            ),
+        )
     } else {
         (split(orphan), Advice::run("delete the orphaned slice", Command::Repair))
     };
@@ -122,7 +129,7 @@ fn listed_twice<'a>(case: &Case<'a>) -> Option<Violation> {
             Advice::run("delete the orphaned one", Command::Repair)
         } else {
             Remedy::RemoveDuplicates
-                .worded("list it in only one, or it keeps its traffic when one manager withdraws it")
+                .worded("list it in only one of them, or it keeps getting traffic after one manager removes it")
         };
         // An orphan is replaced before it is deleted.
         Some(violation(case, message, fix).advisory_if(has_orphan))
@@ -149,7 +156,7 @@ mod tests {
             &[
                 (Warning, "skip-mirror=true", on(&mirrored, create(&slice("web-1", &[A])))),
                 (Warning, "list every backend", on(&mirrored, create(&slice("web-1", &[B])))),
-                (Warning, "keep the mirror", on(&[service(), patroni], create(&slice("web-1", &[A])))),
+                (Warning, "out of the slice", on(&[service(), patroni], create(&slice("web-1", &[A])))),
                 (
                     Warning,
                     "sliceguard repair",

@@ -24,26 +24,28 @@ fn still_written(case: &Case<'_>) -> Vec<Violation> {
 
 fn check(case: &Case<'_>) -> Vec<Violation> {
     let Some((old, new)) = case.written_endpoints() else { return Vec::new() };
+    let mut message = format!("Endpoints {} use the deprecated v1 Endpoints API", shown(&new.meta.name));
     let fix = match new.lock {
         Some(LeaderLock::ClientGo) => Remedy::StopWriting.worded("keep this leader lock in a Lease instead"),
         Some(LeaderLock::Patroni) => Remedy::StopWriting
             .worded("move this leader lock to a Lease or a ConfigMap, in the settings of the program that holds it"),
         None if case.service().is_some_and(Service::has_selector) => Remedy::StopWriting
-            .worded("remove them from your manifests or program, as this Service's slices come from its pods"),
+            .worded("stop writing them while the Service has a selector, as Kubernetes then ignores them"),
         None if new.is_empty() => {
             Remedy::OwnSlice.worded("have whatever fills these Endpoints write an EndpointSlice instead")
         }
-        None => match case.reader() {
-            Some(reader) => Remedy::StopWriting.worded(reader.how_to_move()),
-            None if new.skip_mirror == SkipMirror::True => {
-                Remedy::StopWriting.worded("once slices serve and nothing reads these Endpoints, stop writing them")
-            }
-            None => {
-                Remedy::ReplaceWithSlices.worded("replace them with an EndpointSlice, which sliceguard convert writes")
-            }
-        },
+        None if let Some(reader) = case.readers().min_by_key(|it| !it.is_certain) => {
+            message = format!("{message}, but {}", reader.need());
+            Remedy::StopWriting.worded(format!("keep them for now, and first {}", reader.how_to_move()))
+        }
+        None if new.skip_mirror == SkipMirror::True => {
+            Remedy::StopWriting.worded("once slices serve and nothing reads these Endpoints, stop writing them")
+        }
+        None if let Some(tool) = new.tool => Remedy::ReplaceWithSlices.worded(format!(
+            "in the source that {tool} deploys, replace them with an EndpointSlice; sliceguard convert writes one"
+        )),
+        None => Remedy::ReplaceWithSlices.worded("replace them with an EndpointSlice, which sliceguard convert writes"),
     };
-    let message = format!("Endpoints {} use the deprecated v1 Endpoints API", shown(&new.meta.name));
     // Refusing an update would strand whoever has Endpoints already.
     vec![
         case.violation(RuleId::EndpointsDeprecated, Kind::Endpoints, &new.meta.name, message, fix)
@@ -62,11 +64,21 @@ mod tests {
         let monitor =
             json!({"apiVersion": "monitoring.coreos.com/v1", "kind": "ServiceMonitor", "metadata": {"name": "all"}})
                 .with("spec: {selector: {}, endpoints: [{port: http}]}");
+        let behind = |class: &str| ingress("web", "name: http").with(&format!("spec: {{ingressClassName: {class}}}"));
         table(
             RuleId::EndpointsDeprecated,
             &[
                 (Info, "sliceguard convert", on(&[service()], create(&endpoints(&[A])))),
                 (Info, "serviceDiscoveryRole", files(&[service(), endpoints(&[A]), monitor])),
+                (Info, "Traefik is 3.1", on(&[service(), behind("traefik")], create(&endpoints(&[A])))),
+                (Info, "controller of Ingress shop/front", on(&[service(), behind("edge")], create(&endpoints(&[A])))),
+                (Info, "sliceguard convert", on(&[service(), behind("nginx")], create(&endpoints(&[A])))),
+                (Info, "source that Terraform deploys", state(&[service(), written_by("HashiCorp", endpoints(&[A]))])),
+                (
+                    Info,
+                    "source that Pulumi deploys",
+                    state(&[service(), written_by("pulumi-kubernetes-1f", endpoints(&[A]))]),
+                ),
                 (Info, "Lease", on(&[], create(&lock))),
             ],
             &[

@@ -1,6 +1,9 @@
+use std::collections::BTreeSet;
+
 use super::{Case, Judges, Rule, Scope};
-use crate::model::text::shown;
-use crate::model::{Action, Fact, Facts, Kind, Neighbour, Purpose, RuleId, Severity, Violation, keys};
+use crate::model::text::{listed, shown};
+use crate::model::{Action, Fact, Facts, Kind, Neighbour, Purpose, RuleId, Severity, Violation};
+use crate::traffic::missing_from_endpoints;
 
 pub const RULE: Rule = Rule {
     default: Action::Warn,
@@ -8,25 +11,35 @@ pub const RULE: Rule = Rule {
     judges: Judges::Both(check),
     scope: Scope::Group,
     facts: Facts::of(&[Fact::Readers]),
-    summary: "A Service has slices and no Endpoints, and a program that reads only Endpoints depends on it.",
+    summary: "A program reads only a Service's Endpoints, and some backends are only in its slices.",
     page: include_str!("../../docs/rules/endpoints-still-read.md"),
     ..Rule::USUAL
 };
 
 fn check(case: &Case<'_>) -> Vec<Violation> {
-    let (Some(reader), Some(service)) = (case.reader(), case.service()) else { return Vec::new() };
-    let forecast = case.after;
-    let controller_writes_them = service.selects_pods() && forecast.environment.controllers.endpoints;
-    let has_endpoints = forecast.stored.endpoints.as_ref().is_some_and(|endpoints| !endpoints.is_empty());
-    let has_slices = forecast.slices.iter().any(|slice| !slice.is_empty() && !forecast.is_orphan(slice));
-    if service.is_external_name() || controller_writes_them || has_endpoints || !has_slices {
-        return Vec::new();
-    }
-    let message = format!("{}, so it finds no backend of Service {}", reader.need(), shown(case.name()));
-    let fix = format!("{}, or keep Endpoints with the label {}=true", reader.how_to_move(), keys::SKIP_MIRROR);
+    let Some(service) = case.service() else { return Vec::new() };
+    let mut ports = BTreeSet::new();
+    let mut readers = case.known_readers().filter(|reader| ports.insert(reader.port()));
+    let found = readers.find_map(|reader| Some((reader, missing_from_endpoints(case.after, reader.port())?)));
+    let Some((reader, (slice, addresses))) = found else { return Vec::new() };
+    let has_endpoints = case.after.stored.endpoints.as_ref().is_some_and(|endpoints| !endpoints.is_empty());
+    let has_pods = service.selects_pods() && case.after.environment.controllers.endpoints;
+    let (name, need, addresses) = (shown(case.name()), reader.need(), listed(addresses));
+    let message = if has_endpoints || has_pods {
+        format!("{need}, so it misses {addresses}, which Service {name} has only in {slice}")
+    } else {
+        format!("{need}, and Service {name} has only EndpointSlices, so it finds no backend")
+    };
+    let fix = match (has_endpoints, has_pods) {
+        (true, false) if case.after.mirrored().is_none() => format!("list {addresses} in Endpoints {name} too"),
+        _ => reader.how_to_move().into(),
+    };
     let violation = case.violation(RuleId::EndpointsStillRead, Kind::Service, case.name(), message, fix);
     let is_monitor = reader.kind().is_some_and(|kind| kind.purpose() == Purpose::Monitor);
-    vec![violation.rated(Severity::critical_if(!is_monitor)).between(reader.referrer.map(Neighbour::key))]
+    // A release writes the slices and the Endpoints in turn.
+    let sides =
+        reader.referrer().map(Neighbour::key).into_iter().chain(case.hand_written_keys().filter(|_| has_endpoints));
+    vec![violation.rated(Severity::critical_if(!is_monitor && !has_endpoints && !has_pods)).between(sides)]
 }
 
 #[cfg(test)]
@@ -50,6 +63,16 @@ mod tests {
         let with =
             |others: &[Value]| state(&[&[service().labelled("app", "db"), slice("web-1", &[A])], others].concat());
         let kube_dns = deployment("kube-dns", "", "").with("spec: {template: {spec: {containers: [{name: kubedns}]}}}");
+        let beside_pods = |more: &str, port: &str| {
+            let own = slice("web-1", &[A]).with(&format!("ports: [{{name: {port}, port: 1}}]"));
+            state(&[
+                selector_service().labelled("app", "db"),
+                controller_slice(&[B]),
+                controller_endpoints(&[B]),
+                own,
+                monitor(more),
+            ])
+        };
         table(
             RuleId::EndpointsStillRead,
             &[
@@ -72,6 +95,9 @@ mod tests {
                     "Alertmanager",
                     with(&[custom("Prometheus", "alerting: {alertmanagers: [{name: web, port: http}]}")]),
                 ),
+                (Warning, "list 192.0.2.1 in Endpoints web too", with(&[monitor(""), skipped(endpoints(&[B]))])),
+                (Warning, "misses 192.0.2.1", with(&[monitor(""), endpoints(&[B])])),
+                (Warning, "only in EndpointSlice web-1", beside_pods("endpoints: [{port: http}]", "http")),
                 (Critical, "kube-dns", state(&[service().with(HEADLESS), slice("web-1", &[A]), kube_dns.clone()])),
             ],
             &[
@@ -88,6 +114,7 @@ mod tests {
                             .with("{metadata: {name: other}, spec: {ports: [{name: metrics, port: 1}]}}"),
                     ]),
                 ),
+                ("the slice lacks the port that it scrapes", beside_pods("endpoints: [{port: http}]", "admin")),
                 ("the Endpoints are kept", with(&[monitor(""), skipped(endpoints(&[A]))])),
                 (
                     "kube-dns is off",

@@ -1,7 +1,9 @@
 use super::backend_list::BackendList;
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{listed, shown};
-use crate::model::{Action, Advice, Evidence, Fact, Facts, Field, Remedy, RuleId, Severity, Violation};
+use crate::model::{
+    Action, Advice, ClusterIpOwner, Evidence, Fact, Facts, Field, Kind, Purpose, Remedy, RuleId, Severity, Violation,
+};
 use crate::traffic::Skip;
 
 pub const RULE: Rule = Rule {
@@ -12,7 +14,7 @@ pub const RULE: Rule = Rule {
     field: Field::Addresses,
     facts: Facts::of(&[Fact::Family, Fact::Proxy]),
     evidence: Evidence::Presence,
-    summary: "kube-proxy will skip a backend.",
+    summary: "kube-proxy will skip a backend, or cannot reach it.",
     page: include_str!("../../docs/rules/ignored-backend.md"),
     ..Rule::USUAL
 };
@@ -20,6 +22,9 @@ pub const RULE: Rule = Rule {
 fn check(case: &Case<'_>) -> Vec<Violation> {
     let violation = |list: &BackendList<'_>| {
         let (addresses, skip) = skipped(case, list)?;
+        if skip == Skip::ClusterIp {
+            return dead_end(case, list);
+        }
         let traffic = if skip == Skip::NoNode("externalTrafficPolicy") { "external traffic" } else { "traffic" };
         let may_be_used = case.traffic.may_use_despite(skip);
         let message = if may_be_used {
@@ -27,15 +32,7 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
         } else {
             format!("in {list}, no {traffic} goes to {addresses}: {skip}")
         };
-        let fix = match skip {
-            Skip::HostName => Advice::from("list IP addresses, or use an ExternalName Service"),
-            Skip::FurtherAddress => Advice::from("give each address an endpoint of its own"),
-            Skip::Label(_) => Remedy::RemoveProxyLabel.worded("remove that label"),
-            Skip::Family(_) => {
-                Remedy::AddFamily.worded("add the family to the Service's ipFamilies, or drop those addresses")
-            }
-            _ => Advice::from("set nodeName on each backend, or set the policy to Cluster"),
-        };
+        let fix = how_to_use(skip);
         Some(
             case.violation(RuleId::IgnoredBackend, list.kind, &list.meta.name, message, fix)
                 .rated(Severity::critical_if(!may_be_used && case.service().is_some() && !case.traffic.serves_any()))
@@ -44,6 +41,53 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
         )
     };
     case.backend_lists().iter().filter_map(violation).collect()
+}
+
+pub fn how_to_use(skip: Skip) -> Advice {
+    match skip {
+        Skip::HostName => Advice::from("list IP addresses, or use an ExternalName Service"),
+        Skip::FurtherAddress => Advice::from("give each address an endpoint of its own"),
+        Skip::Label(_) => Remedy::RemoveProxyLabel.worded("remove that label"),
+        Skip::Family(family) => Remedy::AddFamily.worded(format!("add {family} to the Service's ipFamilies")),
+        Skip::NoNode(field) => {
+            Advice::from(format!("set the Service's {field} to Cluster, unless each backend can have a nodeName"))
+        }
+        _ => Advice::from("list the addresses of the servers themselves"),
+    }
+}
+
+fn dead_end(case: &Case<'_>, list: &BackendList<'_>) -> Option<Violation> {
+    let (backend, owner) = list.backends.iter().find_map(|it| Some((it, case.traffic.dead_end(it)?)))?;
+    let is_behind_router =
+        case.links.references().any(|it| it.referrer.kind.purpose() == Purpose::Router && !it.is_uninvited());
+    let is_sure = !case.traffic.may_use_despite(Skip::ClusterIp);
+    let message = format!(
+        "{list} has the address {backend}, which is the cluster IP of {owner}, so connections to {} {}",
+        if is_behind_router {
+            format!("the cluster IP of Service {}", shown(case.name()))
+        } else {
+            format!("Service {}", shown(case.name()))
+        },
+        if is_sure { "hang: kube-proxy does not forward them twice" } else { "may hang, depending on the proxy" }
+    );
+    let (fix, side) = match owner {
+        ClusterIpOwner::Here(name) if name == case.name() => (how_to_use(Skip::ClusterIp), None),
+        ClusterIpOwner::Here(name) => {
+            (format!("give Service {} the same selector or backends as {owner}", shown(case.name())).into(), Some(name))
+        }
+        ClusterIpOwner::OtherNamespace => (
+            format!("make Service {} an ExternalName for NAME.NAMESPACE.svc.cluster.local", shown(case.name())).into(),
+            None,
+        ),
+    };
+    Some(
+        case.violation(RuleId::IgnoredBackend, list.kind, &list.meta.name, message, fix)
+            // A router dials the address itself, and that works.
+            .rated(Severity::critical_if(is_sure && !is_behind_router))
+            // Another tenant's Service never causes a denial.
+            .advisory_if(case.is_replacing_mirror() || *owner == ClusterIpOwner::OtherNamespace)
+            .between([case.key_of(list)].into_iter().chain(side.map(|name| case.key(Kind::Service, name)))),
+    )
 }
 
 fn skipped(case: &Case<'_>, list: &BackendList<'_>) -> Option<(String, Skip)> {
@@ -70,10 +114,24 @@ mod tests {
             one.clone().labelled(keys::PROXY_NAME, "other"),
         );
         let external = "spec: {externalTrafficPolicy: Local}";
+        let inner = |ip: &str| service().with(&format!("{{metadata: {{name: inner}}, spec: {{clusterIP: {ip}}}}}"));
         table(
             RuleId::IgnoredBackend,
             &[
                 (Critical, "host names", on(&[service()], create(&names))),
+                (Critical, "cluster IP of Service inner", on(&[service(), inner(B)], create(&endpoints(&[A, B])))),
+                (Critical, "cluster IP of Service inner", files(&[service(), inner(A), one.clone()])),
+                (
+                    Critical,
+                    "servers themselves",
+                    state(&[service().with(&format!("spec: {{clusterIPs: [{A}]}}")), one.clone()]),
+                ),
+                (
+                    Warning,
+                    "to the cluster IP of Service web",
+                    state(&[service(), inner(A), one.clone(), ingress("web", "name: http")]),
+                ),
+                (Warning, "may hang", state(&[service(), inner(A), one.clone()]).config("proxy: cilium")),
                 (Warning, "first address", on(&[service()], create(&two))),
                 (Critical, "service-proxy-name", on(&[service()], create(&proxied))),
                 (Critical, "nodeName", on(&[service().with(LOCAL)], create(&endpoints(&[A])))),
@@ -90,6 +148,7 @@ mod tests {
             ],
             &[
                 ("only a Service's label counts", on(&[service()], create(&proxied)).on_minor(36)),
+                ("DNS answers with a cluster IP", state(&[service().with(HEADLESS), inner(A), one.clone()])),
                 ("DNS serves every address", on(&[service().with(HEADLESS)], create(&two))),
                 ("DNS answers with a CNAME", on(&[service().with(HEADLESS)], create(&names))),
                 ("the Service has that proxy", on(&[service().labelled(keys::PROXY_NAME, "other")], create(&proxied))),

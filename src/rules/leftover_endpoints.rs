@@ -22,7 +22,8 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
         shown(case.name()),
         endpoints.addresses()
     );
-    let fix = Advice::run("write a slice for the current backends, then delete the old ones with", Command::Repair);
+    let fix =
+        Advice::run("write an EndpointSlice for the current backends, then delete these Endpoints", Command::Repair);
     vec![case.violation(RuleId::LeftoverEndpoints, Kind::Endpoints, case.name(), message, fix)]
 }
 

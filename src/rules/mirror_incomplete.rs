@@ -26,9 +26,11 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
     let name = shown(&new.meta.name);
     let (message, fix) = match &case.after.mirror_loss {
         Some(MirrorLoss::OverCap(count)) => (
-            format!("the mirror of Endpoints {name} stops at {MIRROR_CAP} addresses, so {count} get no traffic"),
+            format!(
+                "Kubernetes mirrors only {MIRROR_CAP} addresses of Endpoints {name} into a slice, so the other {count} get no traffic"
+            ),
             Remedy::ReplaceWithSlices
-                .worded("write slices, which have no such cap, with sliceguard convert or migrate"),
+                .worded("replace the Endpoints with EndpointSlices, which sliceguard convert writes"),
         ),
         Some(MirrorLoss::RepeatedPortName(port)) => (
             format!(
@@ -41,7 +43,8 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
             format!(
                 "Endpoints {name} get no traffic: Kubernetes does not mirror Endpoints with the annotation control-plane.alpha.kubernetes.io/leader"
             ),
-            Remedy::MoveLock.worded("list the addresses in an EndpointSlice, or have the program that sets the annotation use a Lease for leader election"),
+            Remedy::MoveLock
+                .worded("remove that annotation; if a leader election puts it back, have that election use a Lease"),
         ),
         None => return Vec::new(),
     };
@@ -69,7 +72,7 @@ mod tests {
         table(
             RuleId::MirrorIncomplete,
             &[
-                (Warning, "so 1 get", on(&[service()], many(1001))),
+                (Warning, "the other 1 get", on(&[service()], many(1001))),
                 (Critical, "kubernetes.io/leader", on(&[service()], create(&locked))),
             ],
             &[

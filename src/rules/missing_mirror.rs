@@ -25,7 +25,7 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
         return Vec::new();
     }
     let message = format!(
-        "Endpoints {} ({}) have no mirror, as the mirroring controller is off or stalled",
+        "Endpoints {} ({}) get no traffic, as the controller that mirrors Endpoints into EndpointSlices is off or stalled",
         shown(case.name()),
         endpoints.addresses()
     );
@@ -43,7 +43,7 @@ mod tests {
     fn fires_and_stays_quiet() {
         table(
             RuleId::MissingMirror,
-            &[(Critical, "no mirror", state(&[service(), endpoints(&[A])]))],
+            &[(Critical, "off or stalled", state(&[service(), endpoints(&[A])]))],
             &[
                 ("it is there", state(&[service(), endpoints(&[A]), mirror(&[A])])),
                 ("a slice lists them", state(&[service(), endpoints(&[A]), slice("web-1", &[A])])),

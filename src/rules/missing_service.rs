@@ -45,7 +45,7 @@ fn check(case: &Case<'_>, counts: fn(&Slice) -> bool) -> Vec<Violation> {
         } else {
             let meant = shown(&meant_service(case, ports)?.meta.name);
             let message = format!(
-                "Service {meant} has no backends, while {kind} {object} is for a Service {service} that is not here"
+                "Service {meant} has no backends, while {kind} {object} is for Service {service}, which is not in these manifests"
             );
             (message, Remedy::LinkSlice.worded(format!("change {link} to {meant}")), Severity::Critical)
         };

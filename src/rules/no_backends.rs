@@ -1,9 +1,13 @@
 use std::collections::BTreeSet;
 
+use super::ignored_backend::how_to_use;
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{listed, shown};
-use crate::model::{Action, Fact, Facts, Fix, Kind, Object, Port, Remedy, RuleId, Service, Severity, Violation, Write};
-use crate::traffic::{Route, Traffic, Via};
+use crate::model::{
+    Action, Advice, Candidate, Fact, Facts, Fix, Kind, LabelSet, Object, Port, Purpose, Remedy, RuleId, Service,
+    Severity, Violation, Write, keys, stem,
+};
+use crate::traffic::{Route, Skip, Traffic, Via};
 
 pub const RULE: Rule = Rule {
     default: Action::Warn,
@@ -47,23 +51,56 @@ fn violation(case: &Case<'_>, verb: &str, routes: &[Route<'_>]) -> Vec<Violation
         return Vec::new();
     }
     let is_dead = !case.traffic.serves_any();
-    let scope = if is_dead { String::new() } else { format!(" for {}", listed(routes)) };
-    let message = format!("Service {} {verb}{scope}, so requests to it fail", shown(case.name()));
-    let advice = match case.after.mirrorable() {
-        Some(_) if case.after.mirrored().is_none() => {
-            "Endpoints are no longer mirrored, so list a ready address in an EndpointSlice"
+    let scope = if is_dead {
+        ", so its requests fail".into()
+    } else {
+        format!(" for {}, so those requests fail", listed(routes))
+    };
+    let mut message = format!("Service {} {verb}{scope}", shown(case.name()));
+    let advice = Remedy::AddBackend.worded(match (case.after.mirrorable(), routes[0].port) {
+        (Some(_), _) if case.after.mirrored().is_none() => {
+            "Endpoints are no longer mirrored, so list a ready address in an EndpointSlice".into()
         }
-        _ if is_dead => "list a ready address in an EndpointSlice, under the Service's port names",
-        _ => "list a ready address for it in an EndpointSlice, or take it off the Service",
+        _ if is_dead => "list a ready address in an EndpointSlice, under the Service's port names".into(),
+        (_, Some(port)) => format!("list a ready {} address on port {port} in an EndpointSlice", routes[0].family),
+        (_, None) => format!("list a ready {} address in an EndpointSlice", routes[0].family),
+    });
+    let skips = case.after.slices.iter().filter_map(|it| case.traffic.ignores_any(it.proxy_labels, &it.backends));
+    let mut causes =
+        skips.filter(|skip| matches!(skip, Skip::NoNode(_) | Skip::Label(_)) && !case.traffic.may_use_despite(*skip));
+    let fix = if let Some(skip) = causes.next() {
+        message = format!("{message}: {skip}");
+        Fix::from(how_to_use(skip)).if_denied(advice)
+    } else if let Some(forward) = forgotten_selector(case) {
+        Fix::from(forward).if_denied(advice)
+    } else {
+        Fix::from(advice)
     };
     // A release writes the Service first, and then each of its slices in turn.
     let backends = case.hand_written_keys().filter(|_| case.written_service().is_some());
     let service = (!is_dead && case.written_slices().next().is_some()).then(|| case.service_key());
-    let fix = Fix::from(Remedy::AddBackend.worded(advice)).or_undo(case.undo_selector());
+    let fix = fix.or_undo(case.undo_selector());
     let violation = case.violation(RuleId::NoBackends, Kind::Service, case.name(), message, fix);
     let ports =
         routes.iter().filter(|_| !is_dead).map(|route| route.port.map_or_else(|| route.to_string(), Port::to_string));
     vec![violation.on_ports(ports).between(backends.chain(service))]
+}
+
+/// For a Service that nobody has written a backend for, beside a running workload of its name. One that has Endpoints,
+/// even empty ones, may be Patroni's, and a selector would send requests to its replicas.
+fn forgotten_selector(case: &Case<'_>) -> Option<Advice> {
+    let (stored, service) = (&case.after.stored, case.service()?);
+    let is_bare = stored.endpoints.is_none() && stored.slices.is_empty() && !service.owned;
+    let is_its_own = |it: &&Candidate| {
+        it.object.kind.purpose() == Purpose::Workload
+            && it.template.is_serving()
+            && stem(&it.object.meta.name) == stem(case.name())
+    };
+    let workload = case.links.nearby.iter().find(is_its_own).filter(|_| is_bare && case.before.stored == *stored)?;
+    let lasting = || workload.template.labels.pairs().filter(|(key, _)| keys::outlasts_a_rollout(key));
+    let selector = Some(lasting().collect::<LabelSet>()).filter(|it| !it.is_empty())?;
+    let words = format!("the selector may have been left out, so select the pods of {}", workload.object);
+    Some(Advice::set_selector(words, service, selector))
 }
 
 /// The unserved routes that had a backend before the write.
@@ -128,6 +165,7 @@ mod tests {
         let six = slice("web-6", &["2001:db8::1"]).with("addressType: IPv6");
         let external = service().with("spec: {type: NodePort, externalTrafficPolicy: Local}");
         let unnamed = |ip: &str| slice("web-1", &[ip]).with("ports: [{port: 9999}]");
+        let namesake = deployment("web", "app: web, version: v2", "");
         table(
             RuleId::NoBackends,
             &[
@@ -136,10 +174,21 @@ mod tests {
                     "no usable",
                     state(&[service(), slice("web-1", &["2001:db8::1"]).with("addressType: IPv6")]).config(OTHER_PROXY),
                 ),
+                (
+                    Critical,
+                    "Deployment web: kubectl -n shop set selector service web app=web",
+                    state(&[service(), namesake.clone()]),
+                ),
+                (Critical, "list a ready address", state(&[service(), endpoints(&[]), namesake.clone()])),
+                (Critical, "list a ready address", state(&[service(), namesake.with("spec: {replicas: 0}")])),
                 (Critical, "loses its last", on(&[service()], delete(&one))),
                 (Critical, "loses its last", on(&[service()], update(&one, &with("ready: false")))),
                 (Critical, "the IPv6 cluster IP", on(std::slice::from_ref(&dual), create(&one))),
-                (Critical, "external address", on(std::slice::from_ref(&one), update(&service(), &external))),
+                (
+                    Critical,
+                    "external address, so those requests fail: externalTrafficPolicy is Local",
+                    on(std::slice::from_ref(&one), update(&service(), &external)),
+                ),
                 (Critical, "port admin/TCP", on(&[two_ports.clone(), one.clone()], delete(&admin))),
                 (
                     Critical,

@@ -42,7 +42,7 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
                 (format!("is left behind under ExternalName Service {service}"), Severity::Warning)
             }
             Some(_) if has_traffic => (
-                format!("keeps its traffic but is no longer updated, as Service {service} has no selector"),
+                format!("keeps its traffic but no longer follows the pods, as Service {service} has no selector"),
                 Severity::Critical,
             ),
             Some(_) => (format!("is no longer updated, as Service {service} has no selector"), Severity::Info),
@@ -62,7 +62,10 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
 fn removal(case: &Case<'_>, orphans: &[&Slice]) -> Advice {
     // `repair` deletes nothing that traffic depends on, and takes the leftover Endpoints too.
     if !case.can_spare(|slice| case.after.is_orphan(slice)) || leaves_unseen_endpoints(case) {
-        return Advice::run("write a slice for the new backends, then delete the old ones with", Command::Repair);
+        return Advice::run(
+            "write a slice for the new backends, then delete the outdated slices and Endpoints",
+            Command::Repair,
+        );
     }
     let command = match orphans {
         [only] if !only.assumed => Command::DeleteSlice(only.meta.name.clone()),
@@ -92,12 +95,12 @@ mod tests {
             RuleId::OrphanedSlice,
             &[
                 (Critical, "put the selector back", on(std::slice::from_ref(&pods), remove)),
-                (Critical, "with: sliceguard repair", state(&[service(), pods.clone()])),
-                (Critical, "with: sliceguard repair", state(&[service(), pods.clone(), endpoints(&[B])])),
+                (Critical, "Endpoints: sliceguard repair", state(&[service(), pods.clone()])),
+                (Critical, "Endpoints: sliceguard repair", state(&[service(), pods.clone(), endpoints(&[B])])),
                 (Critical, "delete endpointslice web-abcde", state(&[service(), pods.clone(), slice("web-1", &[B])])),
                 (
                     Critical,
-                    "with: sliceguard repair",
+                    "Endpoints: sliceguard repair",
                     state(&[
                         service().with(LOCAL),
                         pods.clone().with("endpoints: [{addresses: [192.0.2.1], nodeName: a}]"),

@@ -1,10 +1,13 @@
 use std::cell::LazyCell;
 use std::collections::HashSet;
+use std::fmt::Write as _;
 
 use super::backend_list::BackendList;
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{listed, shown};
-use crate::model::{Action, Evidence, Fact, Facts, Field, Kind, Port, Remedy, RuleId, Service, Severity, Violation};
+use crate::model::{
+    Action, Evidence, Fact, Facts, Field, Kind, Port, Remedy, RuleId, Service, Severity, TargetPort, Violation,
+};
 
 pub const RULE: Rule = Rule {
     default: Action::Warn,
@@ -42,8 +45,7 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
     }
     for violation in &mut violations {
         violation.severity = match case.service() {
-            // Only its SRV records depend on ports.
-            Some(service) if service.headless => Severity::Info,
+            Some(service) if service.headless => on_headless(case, service, &unserved, violation),
             _ if case.traffic.has_unknown_proxy() => Severity::Warning,
             _ if !case.traffic.unserved().is_empty() => Severity::Critical,
             _ if case.traffic.has_lenient_proxy() => Severity::Info,
@@ -58,6 +60,21 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
         }
     }
     violations
+}
+
+/// Only its SRV records depend on ports, and the routers and monitors that look a port up in its backends.
+fn on_headless(case: &Case<'_>, service: &Service, unserved: &[&Port], violation: &mut Violation) -> Severity {
+    let offered: Vec<_> = case.after.slices.iter().flat_map(|slice| slice.ports.iter().cloned()).collect();
+    let unserved = || unserved.iter().filter_map(|port| service.port_for(port));
+    let needing = case.links.references().filter(|it| unserved().any(|port| it.needs_name_of(port, &offered)));
+    match needing.min_by_key(|it| !it.sends_requests()) {
+        Some(router) if router.sends_requests() => Severity::Critical,
+        Some(monitor) => {
+            let _ = write!(violation.message, "; {} finds no target", monitor.referrer.seen_from(&violation.namespace));
+            Severity::Warning
+        }
+        None => Severity::Info,
+    }
 }
 
 fn unnumbered(case: &Case<'_>, list: &BackendList<'_>) -> Option<Violation> {
@@ -80,23 +97,43 @@ fn unmatched<'a>(
 ) -> Option<Violation> {
     let service = case.service().filter(|service| !service.ports.is_empty())?;
     let strays: Vec<_> = list.ports.iter().filter(|port| service.port_for(port).is_none()).collect();
-    let wanted = if strays.len() == list.ports.len() {
-        listed(service.ports.iter().map(|own| &own.port))
+    let wanted: Vec<&Port> = if strays.len() == list.ports.len() {
+        service.ports.iter().map(|own| &own.port).collect()
     } else if !strays.is_empty() && !unserved.is_empty() {
         // A spare port is harmless, unless one of the Service's goes without: then it is likely misspelt.
-        listed(unserved.iter())
+        unserved.to_vec()
     } else {
         return None;
     };
-    let has = if strays.is_empty() { "none".into() } else { listed(&strays) };
-    let message =
-        format!("the ports of {list} ({has}) do not match those of Service {} ({wanted})", shown(case.name()));
-    let fix = Remedy::MatchPorts.worded("give the ports the same name and protocol");
+    let has = if strays.is_empty() { "no port".into() } else { format!("port {}", listed(&strays)) };
+    let message = format!(
+        "{list} has {has}, but Service {} has {}, and ports are paired by name and protocol",
+        shown(case.name()),
+        listed(&wanted)
+    );
+    let fix = Remedy::MatchPorts.worded(how_to_match(service, list, strays.first().copied(), &wanted));
     Some(
         case.violation(RuleId::PortMismatch, list.kind, &list.meta.name, message, fix)
             .resting_on(Evidence::Presence)
             .on_ports(strays),
     )
+}
+
+/// The one edit that pairs a stray port with the wanted one that is most like it.
+fn how_to_match(service: &Service, list: &BackendList<'_>, stray: Option<&Port>, wanted: &[&Port]) -> String {
+    let Some(stray) = stray else { return format!("add the port {} to {list}", listed(wanted)) };
+    let has_number = |own: &Port| {
+        own.number == stray.number
+            || service.port_for(own).is_some_and(|it| it.target == stray.number.map(TargetPort::Number))
+    };
+    let likeness = |own: &&&Port| (own.name == stray.name, own.protocol == stray.protocol, has_number(own));
+    let (own, number) = (wanted.iter().rev().max_by_key(likeness).unwrap_or(&stray), stray.number.unwrap_or_default());
+    let name = if own.name.is_empty() { "no name".into() } else { format!("the name {}", shown(&own.name)) };
+    match (own.name == stray.name, own.protocol == stray.protocol) {
+        (true, _) => format!("set the protocol of port {number} in {list} to {}", own.protocol),
+        (_, true) => format!("give port {number} in {list} {name}"),
+        _ => format!("give port {number} in {list} {name} and the protocol {}", own.protocol),
+    }
 }
 
 /// The ports of a selectorless Service that no backend has.
@@ -127,16 +164,22 @@ mod tests {
     fn fires_and_stays_quiet() {
         let with = |port: &str| create(&slice("web-1", &[A]).with(&format!("ports: [{port}]")));
         let renamed = service().with(HELM).with("spec: {ports: [{name: www, port: 80}]}");
+        let headless = service().with(HEADLESS).labelled("app", "web");
+        let nginx = ingress("web", "name: http").with("spec: {ingressClassName: nginx}");
         table(
             RuleId::PortMismatch,
             &[
                 (
                     Critical,
-                    "(www/TCP)",
+                    "the name www",
                     on(&[slice("web-1", &[A]).with(HELM)], update(&service().with(HELM), &renamed)),
                 ),
                 (Critical, "www/TCP", on(&[service()], with("{name: www, port: 80}"))),
-                (Critical, "http/UDP", on(&[service()], with("{name: http, port: 80, protocol: UDP}"))),
+                (
+                    Critical,
+                    "set the protocol of port 80 in EndpointSlice web-1 to TCP",
+                    on(&[service()], with("{name: http, port: 80, protocol: UDP}")),
+                ),
                 (Critical, "no number", on(&[service()], with("{name: http}"))),
                 (
                     Warning,
@@ -151,6 +194,19 @@ mod tests {
                 (Info, "(unnamed)/TCP", on(&[service()], with("{port: 80}")).config("proxy: cilium")),
                 (Critical, "assumes kube-proxy", on(&[service()], with("{port: 80}")).forbidden(Kind::DaemonSet)),
                 (Info, "unnamed", on(&[service().with(HEADLESS)], with("{port: 80}"))),
+                (
+                    Critical,
+                    "affects Ingress front",
+                    on(&[headless.clone(), ingress("web", "name: http")], with("{port: 80}")),
+                ),
+                (Info, "unnamed", on(&[headless.clone(), nginx.clone()], with("{port: 80}"))),
+                (Critical, "unnamed", on(&[headless.clone(), nginx], with("{port: 8080}"))),
+                (
+                    Warning,
+                    "ServiceMonitor web finds no target",
+                    on(&[headless.clone(), monitor("http")], with("{port: 80}")),
+                ),
+                (Info, "unnamed", on(&[headless, monitor("metrics")], with("{port: 80}"))),
             ],
             &[("a spare port", on(&[service()], with("{name: http, port: 80}, {name: spare, port: 81}")))],
         );

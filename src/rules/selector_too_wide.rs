@@ -49,10 +49,13 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
         |ports| format!("declares port {ports} but not {targets}"),
     );
     let when = if runs_now(stray) { "" } else { " while it runs" };
-    let message =
-        format!("Service {} also sends requests to {}{when}, which {fault}", shown(case.name()), stray.object);
+    let message = format!(
+        "Service {} also selects {}, which {fault}, so some requests probably fail{when}",
+        shown(case.name()),
+        stray.object
+    );
     let is_common = |(key, value): &(&str, &str)| {
-        outlasts_a_rollout(key) && meant.iter().all(|it| it.template.labels.get(key) == Some(value))
+        keys::outlasts_a_rollout(key) && meant.iter().all(|it| it.template.labels.get(key) == Some(value))
     };
     let telling: LabelSet =
         first.template.labels.missing_from(&stray.template.labels).filter(is_common).take(1).collect();
@@ -73,11 +76,6 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
             .breaking_if(breaks)
             .between([case.service_key(), stray.object.key()]),
     ]
-}
-
-fn outlasts_a_rollout(label: &str) -> bool {
-    let words = ["version", "chart", "hash", "revision", "generation", "commit", "sha", "build", "checksum", "tag"];
-    !keys::RUN_TIME_LABELS.contains(&label) && !label.split(['/', '-', '_', '.']).any(|word| words.contains(&word))
 }
 
 #[cfg(test)]
@@ -109,7 +107,7 @@ mod tests {
                     "Job backup",
                     beside(cache.clone().with("metadata: {ownerReferences: [{kind: Job, name: backup}]}")),
                 ),
-                (Warning, "Job backup while it runs", files(&[selector_service(), server.clone(), job.clone()])),
+                (Warning, "fail while it runs", files(&[selector_service(), server.clone(), job.clone()])),
                 (Critical, "add part=server", on(&[versioned, cache.clone()], create(&selector_service()))),
                 (
                     Critical,

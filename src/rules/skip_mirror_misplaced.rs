@@ -33,7 +33,7 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
             case.name(),
             message,
             Remedy::RemoveSkipMirror
-                .worded("remove it, or make it a label on the Endpoints once slices list their addresses"),
+                .worded("remove it; it works only as a label on the Endpoints, once slices list their addresses"),
         )
     };
     endpoints.into_iter().chain(service).map(violation).collect()

@@ -1,6 +1,6 @@
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{listed, shown};
-use crate::model::{Action, Fact, Facts, Field, Kind, Manager, RuleId, Severity, SkipMirror, Violation, keys};
+use crate::model::{Action, Advice, Fact, Facts, Field, Kind, Manager, RuleId, Severity, SkipMirror, Violation, keys};
 use crate::traffic::Traffic;
 
 pub const RULE: Rule = Rule {
@@ -25,11 +25,12 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
         return Vec::new();
     }
     let message = format!(
-        "the skip-mirror label deletes the slice that Kubernetes copies from Endpoints {}, and no other slice serves {}",
+        "the skip-mirror label deletes the slice that Kubernetes copies from Endpoints {}, and no other slice serves {}, so its requests fail",
         shown(case.name()),
         listed(lost)
     );
-    let fix = case.how_to_write_slices();
+    let advice = case.how_to_write_slices();
+    let fix = Advice { words: format!("before you set the label, {}", advice.words).into(), ..advice };
     vec![case.violation(RuleId::SkipMirrorPremature, Kind::Endpoints, &new.meta.name, message, fix)]
 }
 

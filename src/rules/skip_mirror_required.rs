@@ -1,6 +1,7 @@
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::shown;
-use crate::model::{Action, Evidence, Field, Kind, Remedy, RuleId, Severity, SkipMirror, Violation, keys};
+use crate::model::{Action, Evidence, Field, Fix, Kind, Remedy, RuleId, Severity, SkipMirror, Slice, Violation, keys};
+use crate::traffic::Traffic;
 
 pub const RULE: Rule = Rule {
     default: Action::Warn,
@@ -27,28 +28,32 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
         return Vec::new();
     }
     let message = format!(
-        "Endpoints {} are mirrored beside EndpointSlice {}, so the Service has two sets of backends",
+        "Kubernetes will copy Endpoints {} into a second slice beside EndpointSlice {}, so both sets of addresses get traffic",
         shown(case.name()),
         shown(&slice.meta.name)
     );
+    let keep_both =
+        |why: &str| Remedy::KeepMirror.worded(format!("label the Endpoints {}=false, {why}", keys::SKIP_MIRROR));
+    let is_replaced =
+        Traffic::maintained(case.after).without(Slice::is_mirror).covers_all(new) && case.can_spare(Slice::is_mirror);
     let fix = if new.lock.is_some() {
-        format!("label them {}=false, as a failover moves only these Endpoints", keys::SKIP_MIRROR)
+        Fix::from(keep_both(
+            "which accepts the copy: a leader election rewrites them, and traffic has to follow each new leader",
+        ))
+    } else if is_replaced {
+        Remedy::StopMirror
+            .worded(format!("the slices have every address, so label the Endpoints {}=true", keys::SKIP_MIRROR))
+            .into()
     } else {
-        format!(
-            "to use only the slices, give them every port and label the Endpoints {}=true; to keep both, use false",
+        let words = format!(
+            "list their addresses and ports in the slice, and then label the Endpoints {}=true",
             keys::SKIP_MIRROR
-        )
+        );
+        Fix::from(words)
+            .if_denied(keep_both("if both sets are meant to get traffic; otherwise change the slice instead"))
     };
-    vec![
-        case.violation(
-            RuleId::SkipMirrorRequired,
-            Kind::Endpoints,
-            &new.meta.name,
-            message,
-            Remedy::KeepMirror.worded(fix),
-        )
-        .between(case.hand_written_keys()),
-    ]
+    let violation = case.violation(RuleId::SkipMirrorRequired, Kind::Endpoints, &new.meta.name, message, fix);
+    vec![violation.between(case.hand_written_keys())]
 }
 
 #[cfg(test)]
@@ -62,10 +67,14 @@ mod tests {
         table(
             RuleId::SkipMirrorRequired,
             &[
-                (Warning, "two sets of backends", on(&fed, create(&endpoints(&[A])))),
                 (
                     Warning,
-                    "=false, as a failover",
+                    "label the Endpoints endpointslice.kubernetes.io/skip-mirror=true",
+                    on(&fed, create(&endpoints(&[A]))),
+                ),
+                (
+                    Warning,
+                    "=false, which accepts the copy",
                     on(&fed, create(&endpoints(&[A]).with("metadata: {annotations: {leader: db-0}}"))),
                 ),
             ],

@@ -27,18 +27,25 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
     let (slice, service) = (shown(&first.meta.name), shown(case.name()));
     let (message, fix) = if forecast.mirrorable().is_none() {
         let message = format!(
-            "EndpointSlice {slice} ({}) is a mirror whose Endpoints are gone, and nothing updates it",
+            "EndpointSlice {slice} ({}) was copied from Endpoints that are gone, so it keeps its traffic and nothing updates it",
             first.addresses()
         );
-        (message, "list the current backends in a slice of your own, then delete the mirror")
+        (message, "list the current backends in an EndpointSlice of your own, then delete this one")
     } else if extra.is_empty() && missing.is_empty() {
         return Vec::new();
     } else {
         let differing = listed(extra.union(&missing));
         let message = format!(
-            "EndpointSlice {slice} no longer follows Endpoints {service}, as the mirroring controller is off or stalled: they differ in {differing}"
+            "traffic no longer follows Endpoints {service}: the mirroring controller is off or stalled, so their copy, EndpointSlice {slice}, differs in {differing}"
         );
-        (message, "start the controller, or list the current backends in a slice of your own and delete the mirror")
+        (
+            message,
+            if forecast.environment.controllers.mirroring {
+                "restart kube-controller-manager, and check that it runs the mirroring controller"
+            } else {
+                "list the current backends in an EndpointSlice of your own, then delete the copy"
+            },
+        )
     };
     let others = Traffic::now(forecast).without(Slice::is_mirror);
     let misleads = |entry: AddressPort<'_>| {

@@ -21,11 +21,11 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
     let violation = |(_, new): (_, &Slice)| {
         let owners = new.owners.iter().filter_map(|owner| Some(format!("{} {}", owner.kind?, shown(&owner.name))));
         let message = format!(
-            "the owner of EndpointSlice {} ({}) is gone or has another UID, so the slice is deleted at once",
+            "the owner of EndpointSlice {} ({}) is gone or has another UID, so the garbage collector deletes the slice at once",
             shown(&new.meta.name),
             listed(owners)
         );
-        let fix = Remedy::RemoveOwners.worded("remove its ownerReferences, or give the owner's current UID");
+        let fix = Remedy::RemoveOwners.worded("remove its ownerReferences");
         case.violation(RuleId::StaleOwner, Kind::EndpointSlice, &new.meta.name, message, fix)
     };
     case.written_slices().filter(|(_, new)| case.after.collects(new)).map(violation).collect()
@@ -45,7 +45,7 @@ mod tests {
         };
         table(
             RuleId::StaleOwner,
-            &[(Critical, "deleted at once", on(&[service()], create(&owned("Service", "gone"))))],
+            &[(Critical, "the slice at once", on(&[service()], create(&owned("Service", "gone"))))],
             &[
                 ("its owner lives", on(&[service()], create(&owned("Service", SERVICE_UID)))),
                 ("another kind", on(&[service()], create(&owned("ConfigMap", "gone")))),

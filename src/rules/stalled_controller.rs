@@ -36,19 +36,22 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
         _ if !case.sees_everything() || forecast.mirror_loss.is_some() => return Vec::new(),
         Some(slice) if has_none || is_behind() => {
             format!(
-                "EndpointSlice {} was relabelled, which has stopped {manager} for Service {service}",
+                "the managed-by label of EndpointSlice {} was changed, which has left {manager} stuck for Service {service}, so new backends get no traffic",
                 shown(&slice.meta.name)
             )
         }
         // The slice has been deleted since, or moved to another Service.
         None if has_none && endpoints.is_some() => {
-            format!("{manager} writes no slice for the pods of Service {service}, as happens after one is relabelled")
+            format!(
+                "{manager} writes no slice for the pods of Service {service}, as it gets stuck when the labels of one of its slices are changed"
+            )
         }
         _ => return Vec::new(),
     };
     let now = Traffic::now(case.after);
     let misses_backend = endpoints.into_iter().flat_map(AddressPort::of_endpoints).any(|entry| !now.covers(entry));
-    let fix = "restart kube-controller-manager, and delete the relabelled slice once the controller has made its own";
+    let then = relabelled.map(|slice| format!("; once it has made a new slice, delete {slice}")).unwrap_or_default();
+    let fix = format!("restart kube-controller-manager, or have your provider do it{then}");
     let violation = case.violation(RuleId::StalledController, Kind::Service, case.name(), message, fix);
     vec![violation.rated(Severity::critical_if(misses_backend))]
 }

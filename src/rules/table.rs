@@ -102,8 +102,14 @@ impl Row {
             }
             Occasion::Watched(write) => {
                 let key = write.object().key(NAMESPACE);
+                let selectors = write.service().and_then(|(old, new)| Some((&old?.selector, &new.selector)));
+                let former_selector = selectors.filter(|(old, new)| old != new).map(|(old, _)| old.clone());
                 for finding in review(&index, write, Origin::Watch).findings.iter().filter(|it| it.breaks) {
-                    let known = Break { at: jiff::Timestamp::now(), severity: finding.severity, former_selector: None };
+                    let known = Break {
+                        at: jiff::Timestamp::now(),
+                        severity: finding.severity,
+                        former_selector: former_selector.clone(),
+                    };
                     breaks.extend(finding.links().map(|link| (link, known.clone())));
                 }
                 index.remove(Source::Objects(key.kind), NAMESPACE, &key.name);

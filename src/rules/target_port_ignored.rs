@@ -31,7 +31,7 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
         let message = format!(
             "requests go to port {number} of {list}, not to {target}: Service {name} has no selector, so its targetPort does nothing"
         );
-        let fix = format!("write {target} as the backends' port, or remove targetPort if {number} is right");
+        let fix = format!("if the backends listen on {target}, change port {number} to {target} in {list}");
         Some(
             case.violation(RuleId::TargetPortIgnored, list.kind, &list.meta.name, message, fix)
                 .advisory_if(case.is_replacing_mirror())

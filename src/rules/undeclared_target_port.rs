@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{listed, shown};
 use crate::model::{
-    Action, Candidate, Fact, Facts, Field, Kind, Protocol, RuleId, Service, ServicePort, Severity, TargetPort,
+    Action, Candidate, Fact, Facts, Field, Kind, Port, Protocol, RuleId, Service, ServicePort, Severity, TargetPort,
     Violation,
 };
 
@@ -60,14 +60,19 @@ fn check(case: &Case<'_>, is_suspect: impl Fn(&Service, &ServicePort) -> bool) -
     };
     let declared = first.template.ports.iter().filter_map(|port| Some(number(&port.number?, port.protocol)));
     let message = format!(
-        "requests to Service {} probably fail: they go to port {}, and {} declares only {}",
+        "requests to Service {} probably fail: they go to port {} on the pods, and {} declares only {}",
         shown(case.name()),
         listed(undeclared.iter().filter_map(|port| Some(number(port.target.as_ref()?, port.port.protocol)))),
         first.object,
         listed(declared.collect::<BTreeSet<_>>())
     );
     let message = case.links.hold().map_or(message.clone(), |hold| format!("{message}; {hold}"));
-    let fix = "set targetPort to the port that the container listens on, or declare that port in the container";
+    let fix = match (&undeclared[..], &first.template.ports[..]) {
+        ([own], [Port { number: Some(number), protocol, .. }]) if own.port.protocol == *protocol => {
+            format!("set the Service's targetPort to {number}, if that is where the container listens")
+        }
+        _ => "set the Service's targetPort to the port that the container listens on".into(),
+    };
     let sides = case.links.templates().map(|it| it.object.key()).chain([case.service_key()]);
     let violation = case.violation(RuleId::UndeclaredTargetPort, Kind::Service, case.name(), message, fix);
     Some(violation.on_ports(undeclared.iter().map(|it| &it.port)).between(sides))
@@ -110,13 +115,13 @@ mod tests {
         table(
             RuleId::UndeclaredTargetPort,
             &[
-                (Critical, "port 8080, and Deployment web declares only 3000", moves(&on_port(3000))),
-                (Critical, "port 80,", on(stored, update(&right, &left_out))),
+                (Critical, "port 8080 on the pods, and Deployment web declares only 3000", moves(&on_port(3000))),
+                (Critical, "port 80 on", on(stored, update(&right, &left_out))),
                 (Critical, "8080/UDP", on(stored, update(&right, &to("{port: 80, targetPort: 8080, protocol: UDP}")))),
-                (Critical, "port 80,", state(&[left_out.clone(), probed.clone()])),
-                (Info, "port 80,", state(&[left_out.clone(), workload.clone()])),
-                (Critical, "port 80,", state(&[left_out.clone(), probed.clone()]).with_pods_unread()),
-                (Warning, "port 80,", files(&[left_out.clone(), probed.clone()])),
+                (Critical, "port 80 on", state(&[left_out.clone(), probed.clone()])),
+                (Info, "port 80 on", state(&[left_out.clone(), workload.clone()])),
+                (Critical, "port 80 on", state(&[left_out.clone(), probed.clone()]).with_pods_unread()),
+                (Warning, "port 80 on", files(&[left_out.clone(), probed.clone()])),
                 (Critical, "only 3000", watched(&[right.clone(), workload.clone()], update(&workload, &on_port(3000)))),
             ],
             &[

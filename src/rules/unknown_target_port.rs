@@ -2,7 +2,9 @@ use std::collections::BTreeSet;
 
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{listed, shown};
-use crate::model::{Action, Candidate, Fact, Facts, Field, Kind, RuleId, ServicePort, Severity, TargetPort, Violation};
+use crate::model::{
+    Action, Candidate, Fact, Facts, Field, Kind, Port, RuleId, Service, ServicePort, Severity, TargetPort, Violation,
+};
 
 pub const RULE: Rule = Rule {
     default: Action::Warn,
@@ -51,21 +53,25 @@ fn check(case: &Case<'_>, has_pods: bool, may_lack: impl Fn(&ServicePort) -> boo
     let targets =
         listed(unknown.iter().filter_map(|port| Some(format!("{}/{}", port.target.as_ref()?, port.port.protocol))));
     let declared = case.links.serving().filter(counts).flat_map(|it| it.template.searched_ports(version));
-    let declared: BTreeSet<_> = declared.filter(|port| !port.name.is_empty()).map(ToString::to_string).collect();
-    let declared = if declared.is_empty() { "no named port".into() } else { listed(declared) };
+    let ports: BTreeSet<_> = declared.collect();
+    let names: BTreeSet<_> = ports.iter().filter(|port| !port.name.is_empty()).map(ToString::to_string).collect();
+    let declared = if names.is_empty() { "no named port".into() } else { format!("only {}", listed(names)) };
     let owner = case.links.serving().next().map_or_else(|| "its workload".into(), |it| it.object.to_string());
     let is_in_template =
         |port: &&ServicePort| case.links.templates().any(|it| it.template.resolve(port, version).is_some());
     let hold = case.links.hold().filter(|_| unknown.iter().any(is_in_template));
     let reason = hold.clone().unwrap_or_else(|| format!("{owner} declares {declared}"));
-    let message = format!("Service {} has no backend for targetPort {targets}: {reason}", shown(case.name()));
+    let message = format!(
+        "requests to Service {} fail for targetPort {targets}, a port name that its pods lack: {reason}",
+        shown(case.name())
+    );
     let is_in_sidecar = |port: &&ServicePort| case.links.running().any(|it| it.template.resolve(port, None).is_some());
     let fix = if hold.is_some() {
-        "finish the rollout, or go back to the port name that the running pods have"
+        "finish the rollout, or go back to the port name that the running pods have".into()
     } else if unknown.iter().all(is_in_sidecar) {
-        "use the port's number, as names in sidecars are found only from Kubernetes 1.33"
+        "use the port's number, as names in sidecars are found only from Kubernetes 1.33".into()
     } else {
-        "give the container's port and the Service's targetPort the same name"
+        how_to_match(service, unknown[0], &ports)
     };
     let sides = case.links.templates().map(|it| it.object.key()).chain([case.service_key()]);
     let violation = case.violation(RuleId::UnknownTargetPort, Kind::Service, case.name(), message, fix);
@@ -79,6 +85,28 @@ fn check(case: &Case<'_>, has_pods: bool, may_lack: impl Fn(&ServicePort) -> boo
     let violation = Violation { advisory, ..violation };
     let violation = if hurts { violation } else { violation.weak(Some(Severity::Warning)) };
     vec![violation.breaking_if(worked).on_ports(unknown.iter().map(|it| &it.port)).between(sides)]
+}
+
+/// The one edit, if the containers have only one port that could be meant.
+fn how_to_match(service: &Service, own: &ServicePort, declared: &BTreeSet<&Port>) -> String {
+    let is_target = |port: &Port, of: &ServicePort| match &of.target {
+        Some(TargetPort::Name(name)) => port.name == *name,
+        other => *other == port.number.map(TargetPort::Number),
+    };
+    if let Some(port) = declared.iter().find(|port| is_target(port, own)) {
+        return format!(
+            "set the protocol of the Service's port {} to {}",
+            own.port.number.unwrap_or_default(),
+            port.protocol
+        );
+    }
+    let is_spare =
+        |port: &&&Port| port.protocol == own.port.protocol && !service.ports.iter().any(|other| is_target(port, other));
+    match declared.iter().filter(is_spare).collect::<Vec<_>>()[..] {
+        [Port { name, .. }] if !name.is_empty() => format!("change the Service's targetPort to {}", shown(name)),
+        [Port { number: Some(number), .. }] => format!("change the Service's targetPort to {number}"),
+        _ => "give the container's port the name in the Service's targetPort".into(),
+    }
 }
 
 #[cfg(test)]
@@ -114,13 +142,13 @@ mod tests {
             &[
                 (
                     Critical,
-                    "declares www/TCP",
+                    "declares only www/TCP",
                     on(
                         &[by_name.clone().with(HELM)],
                         update(&workload.clone().with(HELM), &renamed.clone().with(HELM)),
                     ),
                 ),
-                (Critical, "declares http/TCP", on(pods, create(&www))),
+                (Critical, "declares only http/TCP", on(pods, create(&www))),
                 (Critical, "http/UDP", on(pods, create(&to("{port: 80, targetPort: http, protocol: UDP}")))),
                 (
                     Critical,
@@ -133,7 +161,7 @@ mod tests {
                 ),
                 (
                     Critical,
-                    "Deployment web declares www",
+                    "Deployment web declares only www",
                     on(&[by_name.clone(), workload.clone(), running], update(&workload, &renamed)),
                 ),
                 (
@@ -143,7 +171,7 @@ mod tests {
                 ),
                 (
                     Warning,
-                    "declares http/TCP; give",
+                    "declares only http/TCP; give",
                     state(&[two_ports.clone(), workload.clone(), ingress("web", "number: 80")]),
                 ),
                 (Critical, "www", state(&[two_ports.with("spec: {type: NodePort}"), workload.clone()])),

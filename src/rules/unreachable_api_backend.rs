@@ -39,11 +39,13 @@ fn check(case: &Case<'_>, slices: &[Arc<Slice>]) -> Vec<Violation> {
         return Vec::new();
     }
     let fix = match reads {
-        ApiServerReads::Endpoints => "until the cluster runs 1.34, keep Endpoints with the same addresses".into(),
+        ApiServerReads::Endpoints => {
+            "create Endpoints with the addresses of its slices, and keep them until the cluster runs 1.34".into()
+        }
         ApiServerReads::EndpointSlices => case.how_to_write_slices(),
     };
     let message = format!(
-        "Kubernetes {version} calls {} through {reads}, and Service {} has none",
+        "Kubernetes {version} calls {} through {reads}, and Service {} has none, so the calls fail",
         caller.referrer,
         shown(case.name())
     );

@@ -15,15 +15,19 @@ use std::net::{IpAddr, Ipv4Addr};
 use smallvec::SmallVec;
 
 pub use self::entries::AddressPort;
-pub use self::readers::{ApiServerReads, Miss, Reader, readers};
+pub use self::readers::{ApiServerReads, Miss, Reader, missing_from_endpoints, readers};
 pub use self::route::{Route, Via};
 pub use self::skip::Skip;
 use crate::forecast::Forecast;
 use crate::model::wire::parse_ip;
-use crate::model::{AddressType, Backend, Digest, Environment, Family, Health, Port, Proxy, Service, Slice, keys};
+use crate::model::{
+    AddressType, Backend, ClusterIpOwner, Digest, Environment, Family, Health, Port, Proxy, Service, Slice, keys,
+};
 
 /// Cilium gives its ingress and gateway Services this backend, and has Envoy take their traffic.
 const CILIUM_PLACEHOLDER: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 192, 192, 192));
+
+static NO_CLUSTER_IPS: BTreeMap<IpAddr, ClusterIpOwner> = BTreeMap::new();
 
 /// A Service and its slices. Answers are worked out when they are asked for.
 #[derive(Clone, Debug)]
@@ -31,6 +35,8 @@ pub struct Traffic<'a> {
     service: Option<&'a Service>,
     summaries: SmallVec<[SliceSummary<'a>; 4]>,
     known: bool,
+    /// Those among the backends.
+    cluster_ips: &'a BTreeMap<IpAddr, ClusterIpOwner>,
     environment: Environment,
 }
 
@@ -65,7 +71,11 @@ impl<'a> Traffic<'a> {
 
     /// The traffic if the forecast's Service had these slices alone.
     pub fn among(forecast: &'a Forecast, slices: impl IntoIterator<Item = &'a Slice>) -> Self {
-        Self { environment: forecast.environment, ..Self::over(forecast.service(), slices) }
+        Self {
+            environment: forecast.environment,
+            cluster_ips: &forecast.stored.cluster_ips,
+            ..Self::over(forecast.service(), slices)
+        }
     }
 
     /// The traffic that can be counted on: not that of orphans, nor of slices that are being deleted.
@@ -96,7 +106,13 @@ impl<'a> Traffic<'a> {
                 is_labelled || slices.any(|slice| slice.entries(CILIUM_PLACEHOLDER).next().is_some())
             }
         };
-        Self { service, known: !service.is_some_and(is_opaque), summaries, environment: Environment::default() }
+        Self {
+            service,
+            known: !service.is_some_and(is_opaque),
+            cluster_ips: &NO_CLUSTER_IPS,
+            summaries,
+            environment: Environment::default(),
+        }
     }
 
     /// The traffic if these slices were deleted.
@@ -116,7 +132,8 @@ impl<'a> Traffic<'a> {
         self.service.into_iter().flat_map(route::routes)
     }
 
-    /// Whether a request on this route reaches a backend, from some node at least.
+    /// Whether a request on this route is sent to a backend, from some node at least. Like a host that is down, a
+    /// cluster IP counts here, and is no [destination](Self::destinations).
     pub fn serves(&self, route: &Route<'_>) -> bool {
         self.summaries.iter().any(|summary| self.slice_serves(summary, route))
     }
@@ -188,6 +205,7 @@ impl<'a> Traffic<'a> {
         found.retain(|Destination { backend, .. }| {
             backend.health >= least && backend.health == best[&pool(backend)] && (!local || backend.node.is_some())
         });
+        found.retain(|it| self.dead_end(&it.backend).is_none() || self.has_lenient_proxy());
         found.sort_by_key(|it| (it.backend.ip, it.port));
         found
     }

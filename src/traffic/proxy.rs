@@ -42,7 +42,8 @@ impl<'a> Traffic<'a> {
 
     /// Whether the cluster's proxy may use a backend that kube-proxy skips for this reason.
     pub fn may_use_despite(&self, skip: Skip) -> bool {
-        self.has_lenient_proxy() && matches!(skip, Skip::FurtherAddress | Skip::Label(_) | Skip::NoNode(_))
+        self.has_lenient_proxy()
+            && matches!(skip, Skip::FurtherAddress | Skip::Label(_) | Skip::NoNode(_) | Skip::ClusterIp)
     }
 
     /// Why kube-proxy leaves a slice out of its watch. An unknown version is taken for an old one.

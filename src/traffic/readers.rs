@@ -1,11 +1,15 @@
 //! What the referrers of a Service need of it: a port, or its Endpoints.
 
+use std::collections::HashSet;
 use std::fmt;
+use std::net::IpAddr;
 use std::sync::Arc;
 
+use crate::forecast::Forecast;
 use crate::model::{
-    Backend, Detail, Endpoints, Fit, Kind, KubernetesVersion, Neighbour, Permission, Prometheus, Purpose, Reads,
-    Referral, Service, ServiceLinks, Slice, keys,
+    Backend, Detail, Endpoints, Fit, IngressController, Kind, KubernetesVersion, Manager, Neighbour, Permission, Port,
+    Prometheus, Purpose, Reads, Referral, Service, ServiceLinks, ServicePort, Slice, TargetPort, Text, WantedPort,
+    keys,
 };
 
 /// Why a reference does not reach a backend, whatever the backends are.
@@ -19,44 +23,111 @@ pub enum Miss {
     OnlyAsTarget,
     /// No ReferenceGrant that allows it is at hand.
     NoGrant,
+    /// A monitor's Service is an ExternalName with no backends.
+    NoTargets,
 }
 
 impl Referral {
     /// This is the one answer to "does that reference find its Service and port?".
-    pub fn broken_by(&self, service: Option<&Service>) -> Option<Miss> {
-        match service {
+    pub fn broken_by(&self, forecast: &Forecast) -> Option<Miss> {
+        match forecast.service() {
             _ if self.permission.is_some() => (self.permission != Some(Permission::Granted)).then_some(Miss::NoGrant),
             // Such a reader needs no Service and no port.
             _ if self.referrer.kind.purpose() == Purpose::Reader || self.is_served_elsewhere => None,
+            _ if self.referrer.kind.purpose() == Purpose::Router && self.reference().names_variable() => None,
             None => Some(Miss::NoService),
             Some(_) if self.has_left => Some(Miss::NotSelected),
             Some(_) if self.fit == Fit::OnlyAsTarget => Some(Miss::OnlyAsTarget),
+            Some(_) if self.has_only_aliases && has_no_address(forecast) => Some(Miss::NoTargets),
             Some(_) => (self.fit == Fit::Missing).then_some(Miss::NoPort),
         }
     }
+
+    /// Whether it gets nothing from backends that lack the name of this Service port. Routers and monitors pair ports by
+    /// name as kube-proxy does, but ingress-nginx takes any port for one with no name, and else tries `targetPort`.
+    pub fn needs_name_of(&self, own: &ServicePort, offered: &[Port]) -> bool {
+        let reference = self.reference();
+        let falls_back = self.controller == IngressController::Nginx
+            && offered.iter().any(|it| own.port.name.is_empty() || it.number.map(TargetPort::Number) == own.target);
+        matches!(self.referrer.kind.purpose(), Purpose::Router | Purpose::Monitor)
+            && !matches!(reference.port, WantedPort::Any | WantedPort::OnPods(_))
+            && reference.uses(own)
+            && !falls_back
+    }
+}
+
+fn has_no_address(forecast: &Forecast) -> bool {
+    forecast.stored.endpoints.as_ref().is_none_or(|it| it.is_empty()) && forecast.slices.iter().all(|it| it.is_empty())
+}
+
+/// A slice that lists ready addresses which the Endpoints lack, with those addresses: on the port of this name, or on
+/// any. Orphans are not counted.
+pub fn missing_from_endpoints<'a>(forecast: &'a Forecast, port: Option<&Text>) -> Option<(&'a Slice, Vec<IpAddr>)> {
+    let has_port = |ports: &[Port]| port.is_none_or(|name| ports.iter().any(|it| it.name == name));
+    let endpoints = forecast.stored.endpoints.as_deref();
+    // The controller overwrites whatever else is in them.
+    let follow_pods = forecast.stored.selects_pods() && forecast.environment.controllers.endpoints;
+    let lists: Vec<_> = if follow_pods {
+        forecast.managed_by(&Manager::Controller).map(|it| (&it.ports, &it.backends)).collect()
+    } else {
+        endpoints.iter().flat_map(|it| &it.subsets).map(|it| (&it.ports, &it.backends)).collect()
+    };
+    let listed: HashSet<_> = lists
+        .iter()
+        .filter(|(ports, _)| has_port(ports))
+        .flat_map(|(_, backends)| backends.iter().map(|it| it.ip))
+        .collect();
+    let slices =
+        forecast.slices.iter().filter(|slice| !forecast.is_orphan(slice) && (slice.assumed || has_port(&slice.ports)));
+    slices.map(AsRef::as_ref).find_map(|slice: &Slice| {
+        let missing: Vec<_> =
+            slice.backends.iter().filter(|it| it.is_ready() && !listed.contains(&it.ip)).map(|it| it.ip).collect();
+        let are_pods_missing = slice.assumed && !follow_pods && endpoints.is_none_or(Endpoints::is_empty);
+        (!missing.is_empty() || are_pods_missing).then_some((slice, missing))
+    })
 }
 
 /// A program that finds a Service's backends through Endpoints only, and so sees nothing in a slice.
 #[derive(Clone, Copy, Debug)]
 pub struct Reader<'a> {
     /// `None` for the `prometheus.io/scrape` annotation, which does not say who heeds it.
-    pub referrer: Option<&'a Neighbour>,
+    referral: Option<&'a Referral>,
     /// Otherwise it only may read them. That is no ground for a finding, and enough to keep the Endpoints.
     pub is_certain: bool,
 }
 
 impl fmt::Display for Reader<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(referrer) = self.referrer else {
+        let Some(referrer) = self.referrer() else {
             return write!(f, "a Prometheus that follows the Service's {} annotation", keys::PROMETHEUS_SCRAPE);
         };
         f.write_str(&referrer.seen_from(""))
     }
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    pub fn referrer(self) -> Option<&'a Neighbour> {
+        self.referral.map(|it| &*it.referrer)
+    }
+
     pub fn kind(self) -> Option<Kind> {
-        self.referrer.map(|referrer| referrer.kind)
+        self.referrer().map(|referrer| referrer.kind)
+    }
+
+    /// The name of the only port that it wants.
+    pub fn port(self) -> Option<&'a Text> {
+        if let WantedPort::Named(name) = &self.referral?.reference().port { Some(name) } else { None }
+    }
+
+    /// The program behind a router, which reads for all of that program's routers.
+    fn controller(self) -> Option<IngressController> {
+        let referral = self.referral.filter(|it| it.reference().reads == Reads::AsItsController)?;
+        Some(if referral.referrer.kind == Kind::Ingress { referral.controller } else { IngressController::Traefik })
+    }
+
+    /// The need of a router, with what to do, in the same words for all of its controller's. There can be thousands.
+    pub fn of_all_routers(self) -> Option<String> {
+        self.controller().map(|_| format!("an ingress controller may read only Endpoints; {}", self.how_to_move()))
     }
 
     pub fn is_api_server(self) -> bool {
@@ -70,12 +141,18 @@ impl Reader<'_> {
             Some(Kind::PersistentVolume) => format!("Gluster {self} needs the Endpoints"),
             Some(Kind::Prometheus) => format!("{self} finds its Alertmanager only through Endpoints"),
             _ if self.is_certain => format!("{self} reads only Endpoints"),
+            _ if self.controller().is_some() => format!("the controller of {self} may read only Endpoints"),
             _ => format!("{self} may read only Endpoints"),
         }
     }
 
     pub fn how_to_move(self) -> &'static str {
         match self.kind() {
+            _ if let Some(controller) = self.controller() => match controller {
+                IngressController::Traefik => "make sure that Traefik is 3.1 or later",
+                IngressController::Aws => "make sure that the AWS Load Balancer Controller is 2.14 or later",
+                _ => "make sure that the ingress controller reads EndpointSlices",
+            },
             _ if self.is_api_server() => "upgrade the cluster to 1.34, which reads slices",
             Some(Kind::ServiceMonitor) => {
                 "set spec.serviceDiscoveryRole: EndpointSlice on the ServiceMonitor or its Prometheus \
@@ -83,7 +160,7 @@ impl Reader<'_> {
             }
             Some(Kind::Prometheus) => "set spec.serviceDiscoveryRole: EndpointSlice on that Prometheus",
             Some(Kind::VMServiceScrape) => {
-                "set spec.discoveryRole: endpointslice on the VMServiceScrape (endpointslices before operator 0.68)"
+                "set spec.discoveryRole: endpointslice on the VMServiceScrape; if the operator is too old to accept that, write endpointslices"
             }
             Some(Kind::AzureServiceMonitor) => "make sure that Azure's metrics add-on is one that reads slices",
             Some(Kind::KubeDns) => "move the cluster from kube-dns to a DNS server that reads slices",
@@ -106,6 +183,10 @@ pub fn readers<'a>(
             Reads::Traffic | Reads::Dns | Reads::Nothing => return None,
             Reads::Endpoints => true,
             Reads::PossiblyEndpoints => false,
+            // A router goes to an ExternalName's host, and ingress-nginx has read slices since 1.4.
+            Reads::AsItsController => (referral.controller != IngressController::Nginx
+                && !service.is_some_and(Service::is_external_name))
+            .then_some(false)?,
             Reads::AsTheApiServer => version.map_or(Some(false), |version| {
                 (ApiServerReads::of(version) == ApiServerReads::Endpoints).then_some(true)
             })?,
@@ -114,11 +195,11 @@ pub fn readers<'a>(
         };
         let is_selected = reference.selector().zip(service).is_none_or(|(it, service)| it.selects(&service.labels));
         Some(Reader {
-            referrer: Some(referrer),
+            referral: Some(referral),
             is_certain: is_certain && is_selected && !referral.is_served_elsewhere,
         })
     };
-    let annotated = service.filter(|it| it.scrape_annotation).map(|_| Reader { referrer: None, is_certain: false });
+    let annotated = service.filter(|it| it.scrape_annotation).map(|_| Reader { referral: None, is_certain: false });
     links.references().filter_map(reader).chain(annotated)
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::Traffic;
-use crate::model::{AddressType, Backend, Family, Health, Policy, ProxyLabels, Service, Slice};
+use crate::model::{AddressType, Backend, ClusterIpOwner, Family, Health, Policy, ProxyLabels, Service, Slice};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Skip {
@@ -16,6 +16,8 @@ pub enum Skip {
     Family(Family),
     /// The named field is `Local`.
     NoNode(&'static str),
+    /// It is a cluster IP.
+    ClusterIp,
     NoPort,
     NotReady,
     Draining,
@@ -30,7 +32,10 @@ impl fmt::Display for Skip {
             Self::FurtherAddress => f.write_str("kube-proxy reads only the first address of an endpoint"),
             Self::Label(key) => write!(f, "kube-proxy skips slices with the label {key}"),
             Self::Family(family) => write!(f, "the Service has no {family} address"),
-            Self::NoNode(field) => write!(f, "{field} is Local, which needs a nodeName"),
+            Self::NoNode(field) => write!(f, "{field} is Local, and the backends have no nodeName"),
+            Self::ClusterIp => {
+                f.write_str("it is a cluster IP, which kube-proxy does not forward again, so connections hang")
+            }
             Self::NoPort => {
                 f.write_str("its slice has no numbered port that matches the Service's by name and protocol")
             }
@@ -44,6 +49,12 @@ impl Traffic<'_> {
     /// Whether requests pass through the cluster's proxy. A Service that is not known is taken to have a cluster IP.
     pub fn is_proxied(&self) -> bool {
         self.known && self.service.is_none_or(|service| !service.headless && !service.is_external_name())
+    }
+
+    /// The Service whose cluster IP this backend is. kube-proxy translates a packet's address only once, so it sends the
+    /// backend its share of the connections, and nothing answers them.
+    pub fn dead_end(&self, backend: &Backend) -> Option<&ClusterIpOwner> {
+        self.cluster_ips.get(&backend.ip).filter(|_| self.is_proxied() && backend.health != Health::NotReady)
     }
 
     /// Why kube-proxy skips this backend on some entry point, however healthy it is and whatever its ports are.
@@ -60,13 +71,16 @@ impl Traffic<'_> {
             .then_some(Skip::Family(family))
             .or(self.skip_by_label(labels))
             .or(local.filter(|_| backend.node.is_none()).map(Skip::NoNode))
+            .or(self.dead_end(backend).map(|_| Skip::ClusterIp))
     }
 
-    /// The reason for some of these sorted backends. They differ only in family and in having a node.
+    /// The reason for some of these sorted backends. But for cluster IPs, they differ only in family and in having a node.
     pub fn ignores_any(&self, labels: ProxyLabels, backends: &[Backend]) -> Option<Skip> {
         let nodeless = || backends.iter().filter(|backend| backend.node.is_none());
         let samples = [backends.first(), backends.last(), nodeless().next(), nodeless().next_back()];
-        samples.into_iter().flatten().find_map(|backend| self.ignores(labels, backend))
+        let mut dead_ends =
+            backends.iter().take_while(|_| !self.cluster_ips.is_empty()).filter(|it| self.dead_end(it).is_some());
+        [dead_ends.next()].into_iter().chain(samples).flatten().find_map(|backend| self.ignores(labels, backend))
     }
 
     /// Why the addresses in [`Slice::unread`] get no traffic, if they get none.

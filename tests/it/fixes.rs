@@ -1,9 +1,10 @@
 //! Follows the fix that each denial and each orphan warning prints, and sees the finding go away.
 
 use lab::objects::*;
-use lab::{Client, Reply, Run, wait_for};
+use lab::{Client, ControlPlane, Options, Reply, Run, wait_for};
 use serde_json::Value;
 
+use crate::readers::monitor_app;
 use crate::support::{A, B, guard, plane, set};
 
 const POD: &str = "192.0.2.1";
@@ -149,7 +150,7 @@ fn each_denial_about_skip_mirror_names_a_way_forward() {
     trial.run(&denied(
         &trial.label(&endpoints(&[]), SKIP_MIRROR, "true"),
         "skip-mirror-premature",
-        "create the slices first",
+        "create EndpointSlices",
     ));
     trial.label(&endpoints(&[]), SKIP_MIRROR, "true").ok();
     trial.ends(&["sliceguard.io 192.0.2.10"], &["endpoints-deprecated"]);
@@ -192,4 +193,36 @@ fn each_denial_about_ownership_names_a_way_forward() {
     denied(&trial.patch(&trial.first_slice(), &repoint), "controller-owned", "change the Service's Endpoints");
     trial.writer.call("PUT", &path(&trial.namespace, &endpoints(&[])), &endpoints(&[B])).ok();
     trial.ends(&["mirror 192.0.2.11"], &["endpoints-deprecated"]);
+}
+
+#[test]
+fn a_fix_for_endpoints_under_a_selector_leaves_no_host_unscraped() {
+    let plane = ControlPlane::start(Options::default());
+    let scraped = selector_service().labelled("app", "db");
+    plane.namespace("shop", "", &[scraped]);
+    monitor_app(&plane, "db");
+    let audit =
+        || plane.shell("admin", "sliceguard audit -n shop -o json --fail-on never").ok().json()["findings"].take();
+    let of_rule = |rule: &str| audit().items().iter().find(|it| it["rule"] == rule).cloned();
+    let write = || plane.admin.call("PUT", &path("shop", &endpoints(&[])), &endpoints(&[A])).ok();
+    let ignored = || {
+        lab::wait_for_some("the finding", || {
+            write();
+            of_rule("endpoints-ignored")
+        })["fix"]
+            .take()
+    };
+    wait_for("the controller's Endpoints", || plane.admin.read("shop", &endpoints(&[])).is_some());
+    let fix = ignored();
+    plane.shell("admin", fix.as_str().unwrap().split_once("again: ").unwrap().1).ok();
+    write();
+    wait_for("the mirror", || plane.admin.list("EndpointSlice", "shop").iter().any(|it| it.manager() == "mirror"));
+    assert!(audit().items().iter().all(|it| it["severity"] == "info"), "{}", audit());
+
+    plane.admin.create("shop", &pod()).ok();
+    plane.admin.patch("shop", &service(), "spec: {selector: {app: web}}").ok();
+    plane.wait_until_serving("shop", "web", &["controller 192.0.2.1"]);
+    assert!(ignored().to_string().contains("a Service of their own"));
+    plane.admin.create("shop", &slice(&[B])).ok();
+    assert!(of_rule("endpoints-still-read").unwrap()["message"].to_string().contains(&format!("misses {B}")));
 }

@@ -1,6 +1,7 @@
 //! The integration tests. They are one binary because linking is slow, and most share one control plane.
 
 mod audit;
+mod backends;
 mod callers;
 mod chart;
 mod check;

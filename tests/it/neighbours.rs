@@ -183,7 +183,7 @@ fn what_a_release_breaks_is_warned_and_stands_in_the_audit_and_after_a_restart_u
         }
     }
     let note = events(&plane, "switch")[0]["note"].to_string();
-    assert!(note.contains("kubectl -n switch set selector service web app=web"), "{note}");
+    assert!(note.contains("replaced app=web with app=green") && note.contains("source that Helm deploys"), "{note}");
 
     drop(webhook);
     let webhook = start();

@@ -58,13 +58,13 @@ fn outages() -> Vec<(Vec<Value>, &'static str, &'static str)> {
         ),
         (
             vec![deployment(), pod(), to("{name: http, port: 80, targetPort: www}")],
-            "no backend for targetPort www",
-            "the same name",
+            "fail for targetPort www",
+            "targetPort to http",
         ),
         (
             vec![deployment(), pod(), to("{name: http, port: 81, targetPort: 8080}")],
-            "which has only 81",
-            "add that port",
+            "which has only port 81",
+            "port to 81",
         ),
         (vec![deployment(), pod()], "Service web, which does not exist", "create the Service"),
     ]

@@ -43,6 +43,20 @@ pub fn idle_webhook(kind: &str, namespace: &str, service: &str) -> Value {
     json!({"kind": kind, "metadata": {"name": "policy"}, "webhooks": [webhook]})
 }
 
+/// A chart named `shop`, in this folder of the control plane's.
+pub fn write_chart(plane: &ControlPlane, folder: &str, objects: &[Value]) {
+    let documents: Vec<_> = objects.iter().map(|object| serde_saphyr::to_string(object).unwrap()).collect();
+    plane.folder.write(format!("{folder}/Chart.yaml"), "{apiVersion: v2, name: shop, version: 1.0.0}");
+    plane.folder.write(format!("{folder}/templates/all.yaml"), documents.join("---\n"));
+}
+
+/// A shell line in which `helm` is this one of the tools.
+pub fn with_helm(plane: &ControlPlane, helm: &str, line: &str) -> Command {
+    let mut command = plane.shell("writer", &format!("PATH=\"$HELM:$PATH\"; {line}"));
+    command.env("HELM", lab::tool(helm, "helm").parent().unwrap());
+    command
+}
+
 /// The program, with no cluster to find.
 pub fn sliceguard() -> Command {
     let mut command = Command::new(binary());

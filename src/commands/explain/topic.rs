@@ -60,13 +60,7 @@ impl Topic {
             }
             let mut linked = index.view().concerned(&neighbour);
             // No grant has been read.
-            linked.extend(
-                neighbour
-                    .references
-                    .iter()
-                    .filter_map(|it| it.named())
-                    .map(|(there, name)| (there.clone(), name.clone())),
-            );
+            linked.extend(neighbour.named_services());
             // A Service whose selector no longer matches is just the one to look at.
             let is_namesake = |name: &Text| {
                 linked.is_empty() && neighbour.template.is_some() && stem(name) == stem(neighbour.workload().1)

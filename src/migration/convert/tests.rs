@@ -69,6 +69,24 @@ fn locks_and_empty_endpoints_are_left_alone_with_a_reason() {
 }
 
 #[test]
+fn endpoints_are_kept_for_a_router_that_may_read_them() {
+    let ingress = |class: &str| {
+        format!(
+            "{{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {{name: a}}, spec: {{ingressClassName: {class}, defaultBackend: {{service: {{name: db}}}}}}}}"
+        )
+    };
+    let route = "{apiVersion: traefik.io/v1alpha1, kind: IngressRoute, metadata: {name: a}, spec: {routes: [{services: [{name: db}]}]}}";
+    for (router, is_kept) in
+        [(ingress("alb"), true), (ingress("null"), true), (ingress("nginx"), false), (route.into(), true)]
+    {
+        for name in ["name: db", "name: '${DB}'"] {
+            let conversion = converted(&format!("{ENDPOINTS}---\n{router}").replace("name: db", name), false);
+            assert_eq!(conversion.output.contains("kind: Endpoints\n"), is_kept, "{name}: {conversion:?}");
+        }
+    }
+}
+
+#[test]
 fn conversion_refuses_what_it_would_lose() {
     let taken =
         "---\n{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, addressType: IPv4, metadata: {name: db-ipv4-1}}";

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use crate::index::{Index, Lookup};
-use crate::model::{Group, Kind, KubernetesVersion, Neighbour, Purpose, Reads, kind_names};
+use crate::model::{Group, Kind, KubernetesVersion, Neighbour, Purpose, Reads, Shape, kind_names};
 use crate::traffic::{self, ApiServerReads};
 
 #[derive(Debug, Default)]
@@ -24,13 +24,20 @@ pub struct Need {
     pub reason: Reason,
     /// Who needs them, and what to do about that.
     pub text: String,
+    /// The same in words that suit a list of many Services.
+    pub summary: String,
     pub is_certain: bool,
 }
 
+fn is_reader(kind: Kind) -> bool {
+    matches!(kind.purpose(), Purpose::Monitor | Purpose::Reader)
+        || matches!(kind.shape(), Shape::Ingress | Shape::TraefikRoute)
+}
+
 impl Dependents {
-    /// Whether objects of the kind can read Endpoints.
+    /// Whether objects of the kind can read Endpoints, or say which do.
     pub fn may_include(kind: Kind) -> bool {
-        matches!(kind.purpose(), Purpose::Monitor | Purpose::Reader | Purpose::ApiCaller)
+        is_reader(kind) || kind.purpose() == Purpose::ApiCaller || kind == Kind::IngressClass
     }
 
     pub fn new(index: Index, version: KubernetesVersion) -> Self {
@@ -50,7 +57,8 @@ impl Dependents {
                 _ if reader.is_api_server() => (Reason::ApiBackend, reader.need()),
                 _ => (Reason::KnownReader, format!("{}; {}", reader.need(), reader.how_to_move())),
             };
-            Need { reason, text, is_certain: reader.is_certain }
+            let summary = reader.of_all_routers().unwrap_or_else(|| text.clone());
+            Need { reason, text, summary, is_certain: reader.is_certain }
         };
         let mut needs: Vec<_> =
             readers.filter(|it| it.is_certain || !self.ignores_possible_readers).map(need).collect();
@@ -75,7 +83,7 @@ impl Dependents {
 
     /// The kinds that may read Endpoints, and that the user may not list.
     pub fn hidden_readers(&self) -> impl Iterator<Item = Kind> {
-        self.index.hidden_kinds().filter(|kind| matches!(kind.purpose(), Purpose::Monitor | Purpose::Reader))
+        self.index.hidden_kinds().filter(|kind| is_reader(*kind))
     }
 
     /// An APIService, webhook or CRD for which the API server calls the Service.

@@ -78,7 +78,7 @@ pub fn assess(facts: Facts<'_>) -> Readiness {
             facts.dependents.needs(&group).into_iter().partition(|it| it.is_certain);
         endpoints_blockers.extend(needs_endpoints_controller(&group, needs, &mut notes));
         if let Some(need) = possible.into_iter().next().filter(|_| group.selects_pods()) {
-            possibly_read.push((need.text, format!("{}/{}", shown(&group.namespace), shown(&group.name))));
+            possibly_read.push((need.summary, format!("{}/{}", shown(&group.namespace), shown(&group.name))));
         }
         let is_blocker =
             || facts.mirror_blockers.iter().any(|it| (&it.namespace, &it.name) == (&group.namespace, &group.name));

@@ -76,7 +76,7 @@ pub(super) fn ingress(Object { metadata, spec }: &Object<IngressSpec>, namespace
             (None, "") => WantedPort::Any,
             (None, name) => WantedPort::OrTarget(TargetPort::Name(name.into())),
         };
-        references.push(named(namespace, name, port, Reads::Traffic));
+        references.push(named(namespace, name, port, Reads::AsItsController));
     }
     references.extend(actions.into_iter().filter_map(|name| aws_action(metadata, name, namespace)).flatten());
     let class = spec.ingress_class_name.as_deref().or(metadata.annotation("kubernetes.io/ingress.class"));
@@ -94,7 +94,7 @@ fn aws_action(metadata: &Metadata, name: &str, namespace: &str) -> Option<Vec<Re
     let reference = |group: &Value| {
         let port = target_port(field(group, "servicePort")?).ok()??;
         let name = field(group, "serviceName")?.as_str().filter(|_| field(group, "weight").is_none_or(|it| it != 0))?;
-        Some(named(namespace, name, with_digits_as_number(port).into(), Reads::Traffic))
+        Some(named(namespace, name, with_digits_as_number(port).into(), Reads::AsItsController))
     };
     Some(field(field(&action, "forwardConfig")?, "targetGroups")?.as_array()?.iter().filter_map(reference).collect())
 }

@@ -79,6 +79,21 @@ impl Metadata {
         self.annotations.as_ref()?.get(key)
     }
 
+    /// A label or an annotation.
+    fn mark(&self, key: &str) -> Option<&str> {
+        self.annotation(key).or_else(|| self.label(key))
+    }
+
+    fn writer_of_addresses(&self) -> Option<&ManagedFields> {
+        self.managed_fields.iter().find(|entry| entry.fields.subsets.or(entry.fields.endpoints).is_some())
+    }
+
+    /// Nobody owns a selector that has been removed, so then it is the last to have written the spec.
+    fn writer_of_selector(&self) -> Option<&ManagedFields> {
+        let specs = self.managed_fields.iter().filter_map(|entry| Some((entry, entry.fields.spec.as_ref()?)));
+        specs.max_by_key(|(entry, spec)| (spec.selector.is_some(), &entry.time)).map(|(entry, _)| entry)
+    }
+
     fn label_set(&self) -> LabelSet {
         self.labels.as_ref().map(LabelSet::from).unwrap_or_default()
     }
@@ -116,11 +131,21 @@ struct ManagedFields {
     fields: OwnedFields,
 }
 
+/// These fields are atomic, so the owner of each is the last to have changed it.
 #[derive(Debug, Default, Deserialize)]
 struct OwnedFields {
-    /// `subsets` is an atomic list, so its owner is the last to have changed it.
     #[serde(rename = "f:subsets")]
     subsets: Option<IgnoredAny>,
+    #[serde(rename = "f:endpoints")]
+    endpoints: Option<IgnoredAny>,
+    #[serde(rename = "f:spec")]
+    spec: Option<OwnedSpec>,
+}
+
+#[derive(Debug, Deserialize)]
+struct OwnedSpec {
+    #[serde(rename = "f:selector")]
+    selector: Option<IgnoredAny>,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -8,9 +8,9 @@ use super::fields::{Address, parse_ip};
 use super::{Metadata, Object, ServiceSpec, SubsetAddress, Target};
 use crate::model::text::digest;
 use crate::model::{
-    self, AddressType, Backend, Digest, Endpoints, Family, Health, Kind, LabelSet, LeaderLock, Link, Manager, Meta,
-    Owner, Policy, Port, ProxyLabels, RuleSet, Service, ServicePort, SkipMirror, Slice, Subset, TargetPort, Text, Uid,
-    Version, Writer, keys, release_of,
+    self, AddressType, Backend, Deployer, Digest, Endpoints, Family, Health, Kind, LabelSet, LeaderLock, Link, Manager,
+    Meta, Owner, Policy, Port, ProxyLabels, RuleSet, Service, ServicePort, SkipMirror, Slice, Subset, TargetPort, Text,
+    Tool, Tracker, Uid, Version, Writer, keys, release_of,
 };
 
 /// Repacking takes time and memory for each pair of an address and a port. 1,000 addresses on 100 ports make a tenth.
@@ -50,7 +50,7 @@ pub(super) fn meta(metadata: &Metadata) -> Meta {
         name: if metadata.name.is_empty() { &metadata.generate_name } else { &metadata.name }.clone(),
         uid: metadata.uid.as_deref().filter(|uid| !uid.is_empty()).map(Uid::new),
         allow: metadata.annotation(keys::ALLOW).map(RuleSet::parse).unwrap_or_default(),
-        release: release_of(|key| metadata.annotation(key).or_else(|| metadata.label(key))),
+        release: release_of(|key| metadata.mark(key)),
         deleting: metadata.deletion_timestamp.is_some(),
     }
 }
@@ -66,6 +66,15 @@ fn sorted<T: Ord, C: From<Vec<T>>>(items: impl Iterator<Item = T>) -> C {
     let mut items: Vec<T> = items.collect();
     items.sort();
     items.into()
+}
+
+/// Since 1970, or 0 for no time.
+fn seconds(time: Option<&Text>) -> u32 {
+    time.and_then(|time| time.parse::<jiff::Timestamp>().ok()?.as_second().try_into().ok()).unwrap_or_default()
+}
+
+fn written_at(metadata: &Metadata) -> u32 {
+    seconds(metadata.writer_of_addresses().and_then(|entry| entry.time.as_ref()))
 }
 
 fn port(port: &super::Port) -> Port {
@@ -87,15 +96,18 @@ fn service(metadata: &Metadata, spec: &ServiceSpec) -> Service {
         port: port(wire),
         target: wire.target.clone().or(wire.number.map(TargetPort::Number)),
     };
-    let created = metadata.creation_timestamp.as_ref().and_then(|time| time.parse::<jiff::Timestamp>().ok());
+    let deployer = metadata.writer_of_selector().and_then(|it| Deployer::of(&it.manager, |key| metadata.mark(key)));
+    let cluster_ips = if spec.cluster_ips.is_empty() { spec.cluster_ip.as_slice() } else { &spec.cluster_ips };
     Service {
         meta: meta(metadata),
         labels: metadata.label_set(),
         selector: LabelSet::from(&spec.selector),
-        created: created.and_then(|time| time.as_second().try_into().ok()).unwrap_or_default(),
+        deployer: deployer.map(Box::new),
+        created: seconds(metadata.creation_timestamp.as_ref()),
         external_name: (spec.r#type.as_deref() == Some("ExternalName"))
             .then(|| spec.external_name.clone().unwrap_or_default().into()),
         headless: spec.cluster_ip.iter().chain(&spec.cluster_ips).any(|ip| ip == "None"),
+        cluster_ips: cluster_ips.iter().filter_map(|ip| parse_ip(ip)).collect(),
         families: Family::BOTH.map(|family| spec.ip_families.iter().any(|name| name.parse() == Ok(family))),
         exposed: Family::BOTH.map(is_exposed),
         internal_policy: policy(&spec.internal_traffic_policy),
@@ -125,6 +137,8 @@ fn endpoints(object: &Object) -> Endpoints {
     let locks = [(keys::LEADER, LeaderLock::ClientGo), (keys::PATRONI_LEADER, LeaderLock::Patroni)];
     let lock = locks.into_iter().find_map(|(key, lock)| metadata.annotation(key).map(|_| lock));
     let meta = meta(metadata);
+    let tracker = || Tracker::of(|key| metadata.mark(key)).map(|it| it.tool);
+    let tool = metadata.writers().find_map(Tool::of).or_else(|| meta.release.and_then(|_| tracker()));
     Endpoints {
         // The holder of a lock writes it, whatever release it is labelled with.
         meta: Meta { release: meta.release.filter(|_| lock.is_none()), ..meta },
@@ -141,13 +155,15 @@ fn endpoints(object: &Object) -> Endpoints {
         lock,
         has_run_lock: metadata.annotation(keys::LOCK).is_some(),
         by_controller: controller_wrote_last(object),
+        tool,
+        written_at: written_at(metadata),
     }
 }
 
 fn controller_wrote_last(object: &Object) -> bool {
     let metadata = &object.metadata;
     let is_controller = |manager: &str| Writer::of(manager) == Writer::Controller;
-    if let Some(last) = metadata.managed_fields.iter().find(|entry| entry.fields.subsets.is_some()) {
+    if let Some(last) = metadata.writer_of_addresses() {
         return is_controller(&last.manager);
     }
     // Empty Endpoints have no such entry, and `kubectl get` leaves out all of them. The controller names a pod with
@@ -204,7 +220,8 @@ fn slice(object: &Object) -> Slice {
         detail: digest(&object.endpoints) as u32,
         proxy_labels: proxy_labels(metadata),
         made_by_controller: metadata.writers().any(|manager| Writer::of(manager) == Writer::Controller),
-        has_had_backends: metadata.generation.is_some_and(|generation| generation >= 3),
+        edits: [2, 3].map(|generation| u8::from(metadata.generation >= Some(generation))).iter().sum(),
+        written_at: written_at(metadata),
         assumed: false,
     }
 }

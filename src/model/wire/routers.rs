@@ -42,7 +42,7 @@ struct TraefikRoute {
 pub(super) fn traefik(Object { spec, .. }: &Object<TraefikSpec>, namespace: &Text) -> Vec<Reference> {
     let reference = |Backend { namespace: there, name, port, .. }: &Backend| {
         let there = there.as_ref().filter(|it| !it.is_empty()).unwrap_or(namespace);
-        named(there, name, port.clone().map_or(WantedPort::Any, WantedPort::from), Reads::Traffic)
+        named(there, name, port.clone().map_or(WantedPort::Any, WantedPort::from), Reads::AsItsController)
     };
     let backends = spec.routes.iter().flatten().flat_map(|route| route.services.iter().flatten());
     backends.filter(|it| it.gets_requests()).map(reference).collect()

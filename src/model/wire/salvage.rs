@@ -47,16 +47,14 @@ pub(super) fn without_variables(mut reference: Reference) -> Option<Reference> {
     {
         reference.port = WantedPort::Any;
     }
-    let is_open =
-        matches!(&reference.target, Target::Named { namespace, name } if has_variable(name) || has_variable(namespace));
     // Its Endpoints are kept for a reader whose Service has the same variable in its name.
-    Some(reference).filter(|it| !is_open || !matches!(it.reads, Reads::Traffic | Reads::Nothing))
+    Some(reference).filter(|it| !it.names_variable() || !matches!(it.reads, Reads::Traffic | Reads::Nothing))
 }
 
 /// Kubernetes takes a dollar sign in none of these fields, so only a manifest has one.
 pub(super) fn variables(neighbour: &Neighbour) -> Option<Gap> {
     let is_open = |reference: &Reference| match &reference.target {
-        Target::Named { namespace, name } => has_variable(namespace) || has_variable(name),
+        Target::Named { .. } => reference.names_variable() && !reference.reads.may_be_traffic(),
         Target::Selected(selected) => selected.selector.pairs().any(|(_, value)| has_variable(value)),
     };
     let template = neighbour.template.as_deref();

@@ -56,6 +56,8 @@ fn change(case: &Case<'_>) -> Vec<Violation> {
                 has_worked(referral, how) || (is_dead && (is_written || case.before.service().is_some()))
             }
             Miss::NoPort => true,
+            // A Service is written before its Endpoints.
+            Miss::NoTargets => is_written,
             // A router is often applied before its Service or its grant.
             _ => has_worked(referral, how),
         });
@@ -90,6 +92,7 @@ fn state(case: &Case<'_>) -> Vec<Violation> {
             (_, Miss::NoService) if !case.lacks_service() => return None,
             (referral, Miss::NoGrant) => referral.permission == Some(Permission::Missing),
             (_, Miss::OnlyAsTarget) => false,
+            (_, Miss::NoTargets) => true,
             (referral, _) => referral.sends_requests(),
         };
         violation(case, &broken).map(|violation| if is_strong { violation } else { violation.weak(None) })
@@ -102,7 +105,7 @@ fn by_referrer(
     judge: impl Fn(&[Referral], Vec<(&Referral, Miss)>) -> Option<Violation>,
 ) -> Vec<Violation> {
     let of_referrer = |referrals: &[Referral]| {
-        let mut broken: Vec<_> = referrals.iter().filter_map(|it| Some((it, it.broken_by(case.service())?))).collect();
+        let mut broken: Vec<_> = referrals.iter().filter_map(|it| Some((it, it.broken_by(case.after)?))).collect();
         broken.sort_by_key(|(_, how)| *how);
         if broken.is_empty() { None } else { judge(referrals, broken) }
     };
@@ -123,8 +126,11 @@ fn violation(case: &Case<'_>, broken: &[(&Referral, Miss)]) -> Option<Violation>
         violation.subject.field = Field::Name;
         violation = violation.also_resting_on(Fact::NoOtherSource);
     }
-    // A monitor that selects three Services is still broken once.
-    let target = if referral.reference().selector().is_some() { "" } else { case.name() };
+    if how == Miss::NoTargets {
+        violation = violation.also_resting_on(Fact::NoBackends).also_resting_on(Fact::NoOtherSource);
+    }
+    // A monitor that misses its port in three Services is still broken once.
+    let target = if referral.reference().selector().is_some() && how != Miss::NoTargets { "" } else { case.name() };
     Some(
         violation
             .rated(Severity::critical_if(referrer.kind.purpose() != Purpose::Monitor))

@@ -26,11 +26,15 @@ fn ingresses_and_routes() {
     table(
         RuleId::BrokenReference,
         &[
-            (Critical, "port http of Service web, which has only 80 (www)", on(&both, update(&healthy(), &renamed()))),
+            (
+                Critical,
+                "port http of Service web, which has only port 80 (named www), so its requests fail; change the Ingress's port to www",
+                on(&both, update(&healthy(), &renamed())),
+            ),
             (Critical, "which is deleted", on(&both, delete(&healthy()))),
             (Critical, "does not exist", watched(&both, delete(&healthy()))),
             (Critical, "does not exist", state(std::slice::from_ref(&front))),
-            (Critical, "only 80 (www)", on(&release, update(&release[0], &renamed().with(HELM)))),
+            (Critical, "only port 80 (named www)", on(&release, update(&release[0], &renamed().with(HELM)))),
             (Critical, "in place of web", on(&both, update(&front, &ingress("wbe", "name: http")))),
             (Critical, "port 81", on(&service, create(&route("name: web, port: 81")))),
             (Critical, "HTTPRoute edge/front", state(&[healthy(), elsewhere, grant("edge", "")])),
@@ -218,6 +222,46 @@ fn a_route_needs_a_grant_in_another_namespace() {
 }
 
 #[test]
+fn the_fix_is_the_one_edit_that_the_facts_point_to() {
+    let web = |ports: &str| selector_service().labelled("app", "web").with(&format!("spec: {{ports: [{ports}]}}"));
+    let (plain, front) = (web("{name: http, port: 80, targetPort: 8080}"), |port: &str| {
+        ingress("web", port).with("spec: {ingressClassName: traefik}")
+    });
+    let other = |name: &str| web("{name: ui, port: 9090}").with(&format!("metadata: {{name: {name}}}"));
+    let alias = || service().labelled("app", "web").with("spec: {type: ExternalName, externalName: db.example}");
+    let scraper = || crate::fixtures::monitor("http");
+    table(
+        RuleId::BrokenReference,
+        &[
+            (Warning, "give port 8080 of Service web the name http", state(&[web("{port: 8080}"), scraper()])),
+            (Critical, "at Service web-ui", state(&[plain.clone(), other("web-ui"), front("number: 9090")])),
+            (Critical, "port to 80", state(&[plain.clone(), other("shop-ui"), front("number: 9090")])),
+            (Critical, "port to 80", state(&[plain.clone(), other("web-a"), other("web-b"), front("number: 9090")])),
+            (
+                Critical,
+                "port to 80",
+                state(&[plain.clone(), other("web-ui").with("spec: {ports: [{port: 8080}]}"), front("number: 8080")]),
+            ),
+            (
+                Warning,
+                "ExternalName and has none, so nothing is scraped; write Endpoints",
+                state(&[alias(), scraper()]),
+            ),
+            (
+                Warning,
+                "write an EndpointSlice",
+                files(&[alias(), scraper().with("spec: {serviceDiscoveryRole: EndpointSlice}")]),
+            ),
+        ],
+        &[
+            ("somebody has written Endpoints", state(&[alias(), scraper(), endpoints(&[A])])),
+            ("they may come next", on(&[scraper()], create(&alias()))),
+            ("the monitor is for another Service", state(&[alias(), scraper(), plain.with("metadata: {name: app}")])),
+        ],
+    );
+}
+
+#[test]
 fn other_routers_and_rollouts() {
     let with =
         |api_version: &str, kind: &str, spec: &str| state(&[healthy(), object(api_version, kind, "front", spec)]);
@@ -254,7 +298,11 @@ fn other_routers_and_rollouts() {
             (Critical, "which lacks it", on(&[healthy()], create(&stranger))),
             (Critical, "port 81", istio("{destination: {host: web.shop.svc.cluster.local, port: {number: 81}}}")),
             (Critical, "Service web-2", istio("{destination: {host: web-2}, weight: 0}")),
-            (Critical, "port 80 on the pods of Service web, which has only targetPort 8080 (http)", openshift("80")),
+            (
+                Critical,
+                "port 80 on the pods of Service web, which has only targetPort 8080 (named http)",
+                openshift("80"),
+            ),
             (Critical, "port www", openshift("www")),
             (Critical, "port 80/UDP", gateway("UDPRoute", "backendRefs: [{name: web, port: 80}]")),
             (

@@ -1,7 +1,9 @@
 //! The message and the fix for each way in which a reference can be broken.
 
+use std::sync::Arc;
+
 use crate::model::text::{listed, shown};
-use crate::model::{Kind, Neighbour, Protocol, Purpose, Reads, Referral, ServicePort, WantedPort};
+use crate::model::{Kind, Neighbour, Protocol, Purpose, Reads, Referral, Service, ServicePort, TargetPort, WantedPort};
 use crate::rules::Case;
 use crate::traffic::Miss;
 
@@ -19,7 +21,14 @@ pub fn describe(case: &Case<'_>, referral: &Referral, how: Miss, wanted: &[Strin
         ),
         (Miss::NoPort, _) => (
             format!("{name} needs port {wanted} of Service {service}, which {}", ports(case, referral)),
-            format!("add that port to the Service, or change the {kind} to a port that it has"),
+            how_to_find_port(case, referral),
+        ),
+        (Miss::NoTargets, _) => (
+            format!("{name} needs the backends of Service {service}, which is an ExternalName and has none"),
+            format!(
+                "write {} for Service {service}, with the IP addresses of its host on port {wanted}",
+                if case.readers().any(|it| it.referrer() == Some(referrer)) { "Endpoints" } else { "an EndpointSlice" }
+            ),
         ),
         (Miss::NotSelected, _) => (
             format!("{name} no longer selects Service {service}"),
@@ -33,14 +42,56 @@ pub fn describe(case: &Case<'_>, referral: &Referral, how: Miss, wanted: &[Strin
             "correct the name, or create that Service".into(),
         ),
         (_, None) => {
-            let state = if case.deleted(Kind::Service).is_some() { "is deleted" } else { "does not exist" };
-            (
-                format!("{name} needs Service {service}, which {state}"),
-                format!("create the Service, or change or delete the {kind}"),
-            )
+            let (state, fix) = if case.deleted(Kind::Service).is_some() {
+                ("is deleted", format!("create the Service again, or delete the {kind} if it is no longer needed"))
+            } else {
+                ("does not exist", format!("create the Service, or correct its name in the {kind}"))
+            };
+            (format!("{name} needs Service {service}, which {state}"), fix)
         }
     };
     (format!("{problem}, so {}", effect(referral, how)), fix)
+}
+
+/// The one edit that the facts at hand point to.
+fn how_to_find_port(case: &Case<'_>, referral: &Referral) -> String {
+    let (kind, reference, service) = (referral.referrer.kind, referral.reference(), shown(case.name()));
+    let ports = case.service().filter(|_| !is_stranger(case, referral)).map_or(&[][..], |it| &it.ports);
+    let is_by_name = matches!(reference.port, WantedPort::Named(_) | WantedPort::OrTarget(TargetPort::Name(_)));
+    let is_alias = |own: &&ServicePort| {
+        let wanted = reference.port.to_string();
+        own.target.iter().any(|it| it.to_string() == wanted)
+            || own.port.number.iter().any(|it| it.to_string() == wanted)
+    };
+    let was_it = |own: &&ServicePort| case.former_port(own).is_some_and(|former| reference.uses(former));
+    let meant = ports.iter().find(was_it).or_else(|| ports.iter().find(is_alias));
+    if let (None, Some(sibling)) = (meant, sibling_with_port(case, referral)) {
+        return format!("point the {kind} at Service {}, which has that port", shown(&sibling.meta.name));
+    }
+    match meant
+        .or(ports.first().filter(|_| ports.len() == 1))
+        .map(|own| (&own.port, own.port.number.unwrap_or_default()))
+    {
+        Some((port, _)) if matches!(reference.port, WantedPort::Typed(_, protocol) if protocol != port.protocol) => {
+            format!("add the port {} to Service {service}", reference.port)
+        }
+        Some((port, number)) if is_by_name && port.name.is_empty() => {
+            format!("give port {number} of Service {service} the name {}", reference.port)
+        }
+        Some((port, _)) if is_by_name => format!("change the {kind}'s port to {}", shown(&port.name)),
+        Some((_, number)) => format!("change the {kind}'s port to {number}"),
+        None if ports.is_empty() => format!("add that port to Service {service}"),
+        None => format!("change the {kind} to one of the Service's ports"),
+    }
+}
+
+/// The only Service named like this one that has the port, if the router does not send to it already.
+fn sibling_with_port<'a>(case: &Case<'a>, referral: &Referral) -> Option<&'a Service> {
+    let is_named = |sibling: &Service| referral.referrer.named_services().any(|(_, name)| name == sibling.meta.name);
+    let has_port = |sibling: &&Arc<Service>| sibling.ports.iter().any(|own| referral.reference().names(own));
+    let mut found =
+        case.links.siblings.iter().filter(has_port).filter(|_| referral.sends_requests() && !referral.is_foreign());
+    found.next().filter(|only| found.next().is_none() && !is_named(only)).map(Arc::as_ref)
 }
 
 pub fn without_grant(route: &Neighbour, namespace: &str, service: &str) -> (String, String) {
@@ -48,7 +99,7 @@ pub fn without_grant(route: &Neighbour, namespace: &str, service: &str) -> (Stri
     (
         format!("{name} needs Service {there}/{service}, which no ReferenceGrant allows, so its requests fail"),
         format!(
-            "keep a ReferenceGrant in namespace {there}, from {} in {} to Service {service}",
+            "create a ReferenceGrant in namespace {there}, from {} in namespace {} to Service {service}",
             route.kind,
             shown(&route.namespace)
         ),
@@ -70,23 +121,33 @@ fn effect(referral: &Referral, how: Miss) -> &'static str {
 }
 
 /// Whoever writes a router in another namespace, with no grant, is not told which ports there are.
-fn ports(case: &Case<'_>, referral: &Referral) -> String {
-    let (referrer, reference) = (&referral.referrer, referral.reference());
-    let is_stranger = referrer.kind.purpose() == Purpose::Router
+fn is_stranger(case: &Case<'_>, referral: &Referral) -> bool {
+    let referrer = &referral.referrer;
+    referrer.kind.purpose() == Purpose::Router
         && referral.is_uninvited()
         && case.sees_everything()
-        && case.is_written(referrer);
+        && case.is_written(referrer)
+}
+
+fn ports(case: &Case<'_>, referral: &Referral) -> String {
+    let reference = referral.reference();
     let described = |ServicePort { port, target, .. }: &ServicePort| {
         let mut text = match (&reference.port, target) {
             (WantedPort::OnPods(_), Some(target)) => format!("targetPort {target}"),
             _ => port.number.unwrap_or_default().to_string(),
         };
         text.extend((port.protocol != Protocol::Tcp).then(|| format!("/{}", port.protocol)));
-        if port.name.is_empty() { text } else { format!("{text} ({})", shown(&port.name)) }
+        match &reference.port {
+            _ if !port.name.is_empty() => format!("{text} (named {})", shown(&port.name)),
+            WantedPort::Named(_) | WantedPort::OrTarget(TargetPort::Name(_)) => format!("{text} (with no name)"),
+            _ => text,
+        }
     };
     match listed(case.service().into_iter().flat_map(|it| &it.ports).map(described)) {
-        _ if is_stranger => "lacks it".into(),
+        _ if is_stranger(case, referral) => "lacks it".into(),
         none if none.is_empty() => "has no ports".into(),
-        some => format!("has only {some}"),
+        some => {
+            format!("has only {}{some}", if matches!(reference.port, WantedPort::OnPods(_)) { "" } else { "port " })
+        }
     }
 }

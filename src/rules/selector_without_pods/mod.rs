@@ -59,7 +59,7 @@ fn switched<'a>(case: &Case<'a>, old: &Service, new: &'a Service) -> Option<Viol
     let (links, former) = (case.links, former_workloads(case));
     // One watch may show the emptied slices before another shows the Service.
     let had_backends = Traffic::of(case.before).without(|slice| slice.assumed).serves_any()
-        || (has_had_backends(case) && former.clone().any(|it| it.template.is_serving()));
+        || (case.has_had_pods() && former.clone().any(|it| it.template.is_serving()));
     let has_ready_pod = links.pods().any(|(_, pod)| pod.is_ready_in(new));
     let is_lost = if links.selected.is_empty() {
         (had_backends || former.clone().next().is_some()) && (links.knows_pods() || !selects_at_run_time(new))
@@ -73,27 +73,24 @@ fn switched<'a>(case: &Case<'a>, old: &Service, new: &'a Service) -> Option<Viol
     if has_ready_pod || !is_lost || (!old.has_selector() && has_other_backends(case)) {
         return None;
     }
-    let [wanted, dropped] =
-        [(new, old), (old, new)].map(|(a, b)| a.selector.missing_from(&b.selector).collect::<LabelSet>());
-    let wanted = if wanted.is_empty() || dropped.is_empty() { &new.selector } else { &wanted };
-    let dropped = if dropped.is_empty() { &old.selector } else { &dropped };
-    let until_now = match former.clone().next() {
-        _ if dropped.is_empty() => String::new(),
-        Some(workload) => format!("; it used to select {dropped} ({})", workload.object),
-        None => format!("; it used to select {dropped}"),
-    };
     let effect = if has_other_backends(case) { "go only to its hand-written slices" } else { "fail" };
-    let message =
-        format!("requests to Service {} {effect} until a ready pod has {wanted}{until_now}", shown(case.name()));
-    Some(violation(case, message, former.map(|it| it.object.key())))
+    let name = shown(case.name());
+    let mut message = format!(
+        "this change {} of Service {name}, so its requests {effect} until a ready pod matches",
+        old.selector.change_to(&new.selector)
+    );
+    message.extend(former.clone().next().map(|workload| format!("; it used to select {}", workload.object)));
+    let wanted: LabelSet = new.selector.missing_from(&old.selector).collect();
+    let fix = if wanted.is_empty() {
+        "start pods that match it".into()
+    } else {
+        format!("start pods with the label {wanted}")
+    };
+    Some(violation(case, (message, fix), former.map(|it| it.object.key())))
 }
 
 fn has_other_backends(case: &Case<'_>) -> bool {
     case.traffic.clone().without(|slice| slice.manager == Manager::Controller).serves_any()
-}
-
-fn has_had_backends(case: &Case<'_>) -> bool {
-    case.after.stored.slices.iter().any(|slice| slice.manager == Manager::Controller && slice.has_had_backends)
 }
 
 /// Whether it is no replacement for a workload that serves.
@@ -113,21 +110,32 @@ fn abandoned(case: &Case<'_>, service: &Service) -> Option<Violation> {
     }
     let successor = case.written_neighbours().filter_map(|[_, new]| new).find(|new| new.key() == left.object.key());
     let (workload, name) = (&left.object, shown(case.name()));
-    let message = match successor.and_then(|new| new.template.as_ref()) {
+    // A Service that is left over when its workload is deleted hurts nobody, unless it is in use.
+    let is_unused = case.links.ports_in_use(service).is_empty();
+    let said = match successor.and_then(|new| new.template.as_ref()) {
         Some(template) => {
             let is_dropped = |pair: &(&str, &str)| left.template.all_labels().any(|own| own == *pair);
             let dropped: LabelSet = service.selector.missing_from(&template.labels).filter(is_dropped).collect();
-            format!("{workload} no longer has the label {dropped}, so Service {name} has no pods after the rollout")
+            (
+                format!(
+                    "{workload} no longer has the label {dropped}, so Service {name} has no pods after the rollout"
+                ),
+                format!("put {dropped} back in the pod template of {workload}"),
+            )
         }
         // An operator may delete a workload to switch it off.
         None if service.owned => return None,
-        None => {
-            format!("{workload} is deleted, so no pod matches the selector of Service {name} ({})", service.selector)
-        }
+        None => (
+            format!("{workload} is deleted, so no pod matches the selector of Service {name} ({})", service.selector),
+            if is_unused {
+                format!("delete Service {name} too, if it is not needed")
+            } else {
+                format!("deploy {workload} again")
+            },
+        ),
     };
-    // A Service that is left over when its workload is deleted hurts nobody, unless it is in use.
-    let is_left_over = successor.is_none() && case.sees_everything() && case.links.ports_in_use(service).is_empty();
-    let violation = violation(case, message, Some(workload.key()));
+    let is_left_over = successor.is_none() && case.sees_everything() && is_unused;
+    let violation = violation(case, said, Some(workload.key()));
     Some(if is_left_over { violation.rated(Severity::Warning) } else { violation })
 }
 
@@ -146,16 +154,12 @@ fn state(case: &Case<'_>) -> Vec<Violation> {
     let near = nearest(service, case).or_else(|| near_miss::never_labelled(service, links));
     let violation = match (links.hold(), links.selected.first()) {
         (Some(hold), _) => {
-            let violation = violation(case, format!("{no_match}: {hold}"), links.templates().map(|it| it.object.key()));
-            Violation {
-                fix: "finish the rollout, or go back to the selector that the running pods have".into(),
-                ..violation
-            }
+            let fix = "finish the rollout, or go back to the selector that the running pods have".into();
+            violation(case, (format!("{no_match}: {hold}"), fix), links.templates().map(|it| it.object.key()))
         }
         (None, Some(Candidate { object, .. })) => {
-            return vec![
-                violation(case, format!("{no_match}, as {object} is not running"), Some(object.key())).weak(None),
-            ];
+            let said = (format!("{no_match}, as {object} is not running"), format!("start {object}"));
+            return vec![violation(case, said, Some(object.key())).weak(None)];
         }
         (None, None) => violation(case, near_miss::describe(service, near), near.map(|it| it.object.key()))
             .also_resting_on(Fact::OtherPods),
@@ -165,7 +169,7 @@ fn state(case: &Case<'_>) -> Vec<Violation> {
     let is_fed = case.after.hand_written().next().is_some();
     let may_be_meant =
         is_fed || service.owned || selects_at_run_time(service) || near_miss::may_be_labelled_later(service, links);
-    vec![match has_had_backends(case) {
+    vec![match case.has_had_pods() {
         _ if may_be_meant => violation.weak(None),
         _ if near.is_some() || !links.ports_in_use(service).is_empty() => violation,
         true => violation.weak(Some(Severity::Warning)),
@@ -174,9 +178,8 @@ fn state(case: &Case<'_>) -> Vec<Violation> {
     }]
 }
 
-fn violation(case: &Case<'_>, message: String, workloads: impl IntoIterator<Item = Key>) -> Violation {
-    let fix = Fix::from("make the selector and the pod template's labels agree, or delete the Service if it is unused");
-    let fix = fix.or_undo(case.undo_selector());
+fn violation(case: &Case<'_>, (message, fix): (String, String), workloads: impl IntoIterator<Item = Key>) -> Violation {
+    let fix = Fix::from(fix).or_undo(case.undo_selector());
     let fix = fix.if_denied(
         Remedy::StartPods.worded("start pods with these labels first, and change the selector when they are ready"),
     );

@@ -1,19 +1,8 @@
 //! With no change to go by: which workload a selector that matches nothing was meant for.
 
 use crate::model::text::shown;
-use crate::model::{Candidate, LabelSet, Service, ServiceLinks, stem};
+use crate::model::{Candidate, LabelSet, Service, ServiceLinks, keys, stem};
 use crate::rules::Case;
-
-/// Every workload of a release has these, so to share them says nothing.
-const RELEASE_LABELS: [&str; 7] = [
-    "app.kubernetes.io/instance",
-    "app.kubernetes.io/part-of",
-    "app.kubernetes.io/managed-by",
-    "helm.sh/chart",
-    "release",
-    "chart",
-    "heritage",
-];
 
 /// A running workload that has the Service's name, or that declares its target port and has no Service.
 pub fn nearest<'a>(service: &Service, case: &Case<'a>) -> Option<&'a Candidate> {
@@ -38,7 +27,7 @@ fn listens(service: &Service, candidate: &Candidate) -> bool {
 /// How many labels both have, of those that tell one workload from another.
 fn shared(service: &Service, candidate: &Candidate) -> usize {
     let is_shared = |(key, value): &(&str, &str)| candidate.template.labels.get(key) == Some(value);
-    service.selector.pairs().filter(|(key, _)| !RELEASE_LABELS.contains(key)).filter(is_shared).count()
+    service.selector.pairs().filter(|(key, _)| !keys::RELEASE_LABELS.contains(key)).filter(is_shared).count()
 }
 
 /// Whether the two agree in some label and disagree in none, and more than their release ties them together. The other
@@ -78,10 +67,12 @@ fn may_get_keys(service: &Service, workload: &Candidate, links: &ServiceLinks) -
     links.knows_pods() && !(has_ready_pod && service.selector.missing_from(labels).any(is_never_set))
 }
 
-pub fn describe(service: &Service, nearest: Option<&Candidate>) -> String {
+/// The message and the fix, with only the labels that differ.
+pub fn describe(service: &Service, nearest: Option<&Candidate>) -> (String, String) {
     let name = shown(&service.meta.name);
     let Some(Candidate { object, template, .. }) = nearest else {
-        return format!("no pod matches the selector of Service {name} ({})", service.selector);
+        let message = format!("no pod matches the selector of Service {name} ({})", service.selector);
+        return (message, "start the pods that it is for, or delete the Service if it is unused".into());
     };
     let wanted: LabelSet = service.selector.missing_from(&template.labels).collect();
     let has_the_value =
@@ -89,8 +80,10 @@ pub fn describe(service: &Service, nearest: Option<&Candidate>) -> String {
     let by_key: LabelSet = template.labels.pairs().filter(|(key, _)| wanted.get(key).is_some()).collect();
     let found = if by_key.is_empty() { template.labels.pairs().filter(has_the_value).collect() } else { by_key };
     if found.is_empty() {
-        format!("no pod matches Service {name}: it selects {wanted}, which {object} lacks")
+        let message = format!("no pod matches Service {name}: it selects {wanted}, which {object} lacks");
+        (message, format!("add the label {wanted} to the pod template of {object}"))
     } else {
-        format!("no pod matches Service {name}: it selects {wanted}, and {object} has {found}")
+        let message = format!("no pod matches Service {name}: it selects {wanted}, and {object} has {found}");
+        (message, format!("change {wanted} to {found} in the Service's selector"))
     }
 }

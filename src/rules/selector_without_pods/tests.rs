@@ -8,6 +8,30 @@ fn selecting(labels: &str) -> Value {
 }
 
 #[test]
+fn the_label_that_differs_comes_first_and_the_undo_suits_the_writer() {
+    const USUAL: &str = "app.kubernetes.io/component: server, app.kubernetes.io/instance: production-shop";
+    let selecting =
+        |name: &str| service().with(&format!("spec: {{selector: {{{USUAL}, app.kubernetes.io/name: {name}}}}}"));
+    let workload = [deployment("web", &format!("{USUAL}, app.kubernetes.io/name: web"), "")];
+    let release = "metadata: {annotations: {meta.helm.sh/release-name: shop, meta.helm.sh/release-namespace: apps}}";
+    let by = |manager: &str| update(&selecting("web"), &written_by(manager, selecting("wbe").with(release)));
+    let difference = "replaced app.kubernetes.io/name=web with app.kubernetes.io/name=wbe";
+    table(
+        RuleId::SelectorWithoutPods,
+        &[
+            (Critical, difference, on(&workload, by("kubectl-edit"))),
+            (Critical, difference, watched(&workload, by("kubectl-edit"))),
+            (Critical, "kubectl -n shop set selector", on(&workload, by("kubectl-edit"))),
+            (Critical, "helm -n apps rollback shop", on(&workload, by("helm"))),
+            (Critical, "back, in the source that Argo CD deploys", on(&workload, by("argocd-controller"))),
+            (Critical, "back, in the source that Flux deploys", on(&workload, by("helm-controller"))),
+            (Critical, "back, in the source that Terraform deploys", on(&workload, by("terraform-provider-helm_v2"))),
+        ],
+        &[("it fits", state(&[selecting("web"), workload[0].clone()]))],
+    );
+}
+
+#[test]
 fn at_a_write() {
     let switch = |objects: &[Value], labels: &str| on(objects, update(&selector_service(), &selecting(labels)));
     let (serving, green) = (controller_slice(&[A]), pod("green-0", "app: green", ""));
@@ -15,7 +39,7 @@ fn at_a_write() {
     table(
         RuleId::SelectorWithoutPods,
         &[
-            (Critical, "has app=green; it used to select app=web", switch(served, "app: green")),
+            (Critical, "replaced app=web with app=green", switch(served, "app: green")),
             (Warning, "go only to its hand-written", switch(&[serving.clone(), slice("web-1", &[B])], "app: green")),
             (Critical, "set selector service web app=web", switch(served, "app: web, name: web")),
             (

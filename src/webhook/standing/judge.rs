@@ -1,6 +1,7 @@
 //! The loop that follows the cache: it notes what the writes broke, and judges each Service that may have changed.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
 use std::time::Instant;
 
 use jiff::Timestamp;
@@ -9,7 +10,7 @@ use super::tracked::Trigger;
 use super::{Loops, TICK, pace};
 use crate::engine::{Origin, Writes};
 use crate::index::{Index, Overlay, View};
-use crate::model::{Key, Neighbour, Object, Purpose, ServiceKey, Severity, Text, Write};
+use crate::model::{Key, Neighbour, Object, Purpose, ServiceKey, Severity, Text, Write, listed_in};
 use crate::webhook::changes::Changes;
 
 /// What is to be judged although it has not changed. A namespace's Services are looked up when its turn comes.
@@ -39,6 +40,8 @@ struct Touched {
     /// Those whose findings may depend on what has changed.
     nearby: BTreeSet<ServiceKey>,
     monitors: BTreeMap<Key, Option<Object>>,
+    /// Those that a Service has gained or lost.
+    cluster_ips: BTreeSet<IpAddr>,
 }
 
 impl Loops<'_> {
@@ -102,6 +105,9 @@ impl Loops<'_> {
                     .map(|it| self.app.cache.index().view().answering_for(it)),
             );
         }
+        if !everything {
+            touched.nearby.extend(self.services_listing(&touched.cluster_ips).await);
+        }
         let nearby = touched.nearby.difference(&touched.changed).map(|key| (key, Trigger::Nearby));
         for (done, (key, trigger)) in touched.changed.iter().map(|key| (key, Trigger::Change)).chain(nearby).enumerate()
         {
@@ -118,6 +124,23 @@ impl Loops<'_> {
             namespaces.extend(self.app.cache.index().namespaces().into_iter().cloned());
         }
         backlog.namespaces.append(&mut namespaces);
+    }
+
+    /// The Services with one of these addresses as a hand-written backend. The index is held for a namespace at a time.
+    async fn services_listing(&self, addresses: &BTreeSet<IpAddr>) -> Vec<ServiceKey> {
+        if addresses.is_empty() {
+            return Vec::new();
+        }
+        let (namespaces, mut found): (Vec<_>, _) =
+            (self.app.cache.index().namespaces().into_iter().cloned().collect(), Vec::new());
+        for namespace in namespaces {
+            let names = self.app.cache.index().services_listing(&namespace, |it| {
+                listed_in(it, |from| addresses.range(from..).next().copied()).next().is_some()
+            });
+            found.extend(names.into_iter().map(|name| (namespace.clone(), name)));
+            tokio::task::yield_now().await;
+        }
+        found
     }
 
     /// The writes are evaluated exactly as a review's are.
@@ -168,7 +191,10 @@ impl Loops<'_> {
 
 impl Touched {
     fn add(&mut self, view: View<'_>, namespace: &Text, write: &Write) {
-        for object in [write.old_object(), write.new_object()].into_iter().flatten() {
+        let objects = [write.old_object(), write.new_object()];
+        let [old, new] = objects.map(|it| it.and_then(Object::as_service).map_or(&[][..], |it| &it.cluster_ips));
+        self.cluster_ips.extend(old.iter().chain(new).filter(|_| old != new));
+        for object in objects.into_iter().flatten() {
             let mut add_monitor =
                 |monitor: &Neighbour| _ = self.monitors.entry(monitor.key()).or_insert_with_key(|key| view.get(key));
             match object {
@@ -178,8 +204,7 @@ impl Touched {
                     }
                     self.changed.extend(view.concerned(neighbour));
                     // Its grant may have gone together with it.
-                    let named = neighbour.references.iter().filter_map(|it| it.named());
-                    self.nearby.extend(named.map(|(there, name)| (there.clone(), name.clone())));
+                    self.nearby.extend(neighbour.named_services());
                 }
                 Object::Service(service) if write.changes_links() => {
                     view.monitors_of(namespace, service).for_each(|monitor| add_monitor(monitor));

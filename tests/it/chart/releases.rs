@@ -4,7 +4,7 @@ use lab::Run;
 use lab::objects::*;
 use serde_json::Value;
 
-use crate::support::{A, B, guard_with, patient, plane};
+use crate::support::{A, B, guard_with, patient, plane, with_helm, write_chart};
 
 const HELMS: [&str; 2] = ["helm-3", "helm-4"];
 
@@ -57,10 +57,7 @@ fn an_ordinary_release_is_warned_only_of_the_requests_that_it_drops() {
     for (helm, (name, versions)) in HELMS.into_iter().flat_map(|helm| releases().into_iter().map(move |r| (helm, r))) {
         plane.namespace(&format!("{helm}-{name}"), "helm", &[]);
         for (version, objects) in ["v1", "v2"].into_iter().zip(versions) {
-            let documents: Vec<_> = objects.iter().map(|object| serde_saphyr::to_string(object).unwrap()).collect();
-            let chart = format!("{helm}-{name}/{version}");
-            plane.folder.write(format!("{chart}/Chart.yaml"), "{apiVersion: v2, name: shop, version: 1.0.0}");
-            plane.folder.write(format!("{chart}/templates/all.yaml"), documents.join("---\n"));
+            write_chart(plane, &format!("{helm}-{name}/{version}"), &objects);
         }
     }
     for step in ["install shop ./v1", "upgrade shop ./v2", "rollback shop 1", "uninstall shop"] {
@@ -78,5 +75,41 @@ fn an_ordinary_release_is_warned_only_of_the_requests_that_it_drops() {
             assert_eq!(deprecated.is_empty(), step.starts_with("uninstall"), "{helm} {step}");
         }
         plane.settle("helm-");
+    }
+}
+
+#[test]
+fn a_broken_release_is_undone_as_printed_and_then_takes_the_corrected_chart() {
+    let (plane, _webhook) = (plane(), guard_with(patient(), "undo-helm", ""));
+    let selecting = |labels: &str| selector_service().with(&format!("spec: {{selector: {{{labels}}}}}"));
+    let versions = [("good", "app: web"), ("broken", "app: wbe"), ("corrected", "tier: front"), ("bare", "")];
+    for (version, labels) in versions {
+        write_chart(
+            plane,
+            &format!("undo/{version}"),
+            &[if labels.is_empty() { service() } else { selecting(labels) }],
+        );
+    }
+    for (helm, broken) in HELMS.into_iter().flat_map(|helm| [(helm, "broken"), (helm, "bare")]) {
+        let namespace = format!("undo-{helm}-{broken}");
+        plane.namespace(&namespace, "undo-helm", &[pod().labelled("tier", "front")]);
+        let deploy = |version: &str| {
+            with_helm(plane, helm, &format!("helm -n {namespace} upgrade --install shop undo/{version}")).ok()
+        };
+        let wait_until_served = || plane.wait_until_serving(&namespace, "web", &["controller 192.0.2.1"]);
+        deploy("good");
+        wait_until_served();
+        plane.settle(&namespace);
+
+        let warnings = deploy(broken).stderr;
+        let (_, rest) = warnings.split_once("if this is a mistake, ").unwrap_or_else(|| panic!("{warnings}"));
+        let command = rest.split_once(": ").unwrap().1.split(['"', '\n']).next().unwrap();
+        assert_eq!(command, format!("helm -n {namespace} rollback shop"));
+        with_helm(plane, helm, command).ok();
+        wait_until_served();
+        assert_eq!(plane.admin.read(&namespace, &service()).unwrap()["spec"]["selector"], yaml("app: web"));
+
+        deploy("corrected");
+        assert_eq!(plane.admin.read(&namespace, &service()).unwrap()["spec"]["selector"]["tier"], "front");
     }
 }
