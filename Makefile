@@ -12,7 +12,7 @@ demo playground: tools
 
 test: tools
 	scripts/system-packages
-	scripts/tools kubernetes-1.30 coredns helm-3 helm-4 kustomize prometheus promtool traefik opa
+	scripts/tools kubernetes-1.30 coredns helm-3 helm-4 kustomize prometheus promtool traefik opa sliceguard-0.3.0
 	tests/tools.sh
 	tests/chart.sh
 	$(TEST) -- --test-threads=4
@@ -20,11 +20,8 @@ test: tools
 # As root, which the test of the image needs in order to become its user.
 test-release: tools
 	$(TEST) --test release -- --test-threads=1
-	for release in 0.1.0:dbbe998 0.2.0:8dae883; do \
-	  folder=target/releases/$${release%:*} && mkdir -p $$folder && git archive $${release#*:} | tar -x -C $$folder && \
-	  (cd $$folder && cargo build --locked --bin sliceguard --target-dir target) || exit; \
-	done
-	export SLICEGUARD_RELEASES=$(CURDIR)/target/releases; $(TEST) --test it chart::upgrade
+	scripts/tools helm-3 helm-4 sliceguard-0.1.0 sliceguard-0.2.0 sliceguard-0.3.0
+	export SLICEGUARD_EVERY_RELEASE=1; $(TEST) --test it chart::upgrade
 
 differential: tools
 	scripts/system-packages
@@ -36,11 +33,10 @@ differential: tools
 	export SLICEGUARD_INTERLEAVINGS=500; $(TEST) --test it no_interleaving
 
 fuzz:
-	command -v cargo-fuzz >/dev/null || cargo install --locked cargo-fuzz
 	cp Cargo.lock fuzz/
 	for target in review manifest audit_log; do \
 	  mkdir -p fuzz/corpus/$$target; \
-	  cargo fuzz run --sanitizer none $$target fuzz/corpus/$$target fuzz/seeds/$$target -- -max_total_time=$(FUZZ_SECONDS) || exit; \
+	  scripts/cargo-plugin fuzz run --sanitizer none $$target fuzz/corpus/$$target fuzz/seeds/$$target -- -max_total_time=$(FUZZ_SECONDS) || exit; \
 	done
 
 bench: tools

@@ -43,6 +43,6 @@ pub fn run(_: &Bench) {
         });
         let migrate = seconds(namespaces, |plane, _| drop(plane.shell("admin", "sliceguard migrate -A --apply").ok()));
         println!("  {SERVICES} Services in {namespaces} namespaces: the writes {writes:.2} s, migrate {migrate:.2} s");
-        target("time of migrate, over that of the writes", migrate / writes, migrate / writes <= 3.0, "<= 3");
+        target("time of migrate, over that of the writes", migrate / writes, migrate / writes <= 1.2, "<= 1.2");
     }
 }

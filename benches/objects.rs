@@ -3,6 +3,8 @@
 //! Services 0 and 1 are the ones reviewed: selectorless, with Endpoints and a hand-written slice of 10 and of 1,000
 //! addresses. Every other has a selector, and the controllers' Endpoints and slice of 10 pods.
 
+use std::net::Ipv4Addr;
+
 const TIME: &str = "2026-01-01T00:00:00Z";
 const PORTS: &str = r#"[{"name":"http","port":8080,"protocol":"TCP"}]"#;
 
@@ -64,8 +66,9 @@ impl Member {
 
     pub fn service_with(self, has_selector: bool) -> String {
         let selector = if has_selector { format!(r#""selector":{{"app":"{}"}},"#, self.name()) } else { String::new() };
+        let ip = Ipv4Addr::from_bits(Ipv4Addr::new(10, 96, 0, 10).to_bits() + u32::try_from(self.number).unwrap());
         format!(
-            r#"{{"kind":"Service","apiVersion":"v1",{},"spec":{{{selector}"ports":[{{"name":"http","protocol":"TCP","port":80,"targetPort":8080}}],"clusterIP":"10.96.0.10","clusterIPs":["10.96.0.10"],"type":"ClusterIP","sessionAffinity":"None","ipFamilies":["IPv4"],"ipFamilyPolicy":"SingleStack","internalTrafficPolicy":"Cluster"}},"status":{{"loadBalancer":{{}}}}}}"#,
+            r#"{{"kind":"Service","apiVersion":"v1",{},"spec":{{{selector}"ports":[{{"name":"http","protocol":"TCP","port":80,"targetPort":8080}}],"clusterIP":"{ip}","clusterIPs":["{ip}"],"type":"ClusterIP","sessionAffinity":"None","ipFamilies":["IPv4"],"ipFamilyPolicy":"SingleStack","internalTrafficPolicy":"Cluster"}},"status":{{"loadBalancer":{{}}}}}}"#,
             self.metadata(&self.name(), 0, "", r#""f:spec":{"f:ports":{},"f:selector":{},"f:type":{}}"#, ""),
         )
     }

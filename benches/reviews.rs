@@ -33,7 +33,7 @@ pub fn run(bench: &Bench) {
     let cluster = fake::Cluster::start(bench, SERVICES, NAMESPACES);
     let (webhook, (_opa, opa_port), (_floor, floor_port)) =
         (bench.sliceguard(&cluster), opa(bench), floor::start(&bench.folder));
-    for (addresses, times_opa, of_floor) in [(10, 5.0, 0.7), (1000, 10.0, 0.75)] {
+    for (addresses, times_opa, of_floor) in [(10, 5.0, 0.75), (1000, 10.0, 0.7)] {
         let [ours, opa, floor] = compare(&[
             Target::new(bench, webhook.port, "/validate", addresses, "[duplicate-slices]"),
             Target::new(bench, opa_port, "/", addresses, "duplicate-slices"),

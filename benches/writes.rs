@@ -58,7 +58,7 @@ pub fn run(_: &Bench) {
         println!("  {kind:<10} median {:.2} ms, p99 {:.2} ms", figure(place, 50), figure(place, 99));
     }
     let ratio = figure(3, 50) / figure(2, 50);
-    target("median latency, over that with the floor", ratio, ratio <= 1.1, "<= 1.1");
+    target("median latency, over that with the floor", ratio, ratio <= 1.05, "<= 1.05");
 }
 
 /// A new image, and a new label on the pod template, which has the Deployment's Service judged.

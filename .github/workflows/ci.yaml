@@ -21,6 +21,8 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
+          # The upgrade test builds the last release.
+          fetch-depth: 0
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       # Root, because the chart's tests make network namespaces and run kube-proxy in them.
       - run: sudo --preserve-env env "PATH=$PATH" "HOME=$HOME" bash .ci/run
@@ -41,6 +43,8 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
+          # The upgrade test builds the last release.
+          fetch-depth: 0
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - run: scripts/tools "kubernetes-$SLICEGUARD_KUBERNETES"
       - run: sudo --preserve-env env "PATH=$PATH" "HOME=$HOME" make test

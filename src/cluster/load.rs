@@ -186,7 +186,9 @@ impl Cluster {
 /// whose cluster IPs may be listed as backends in these.
 fn where_other_services_matter(index: &Index, namespaces: &[&str]) -> BTreeSet<Text> {
     let mut found = BTreeSet::new();
-    found.extend(namespaces.iter().any(|it| index.may_list_unknown_cluster_ip(it)).then(Text::default));
+    let mut listing =
+        namespaces.iter().flat_map(|it| index.services_listing(it, |it| index.may_have_unknown_cluster_ip(it)));
+    found.extend(listing.next().map(|_| Text::default()));
     for (namespace, name) in
         namespaces.iter().flat_map(|it| index.group_names(it).into_iter().map(move |name| (it, name)))
     {

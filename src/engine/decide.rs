@@ -110,7 +110,7 @@ pub fn blame_change(violation: &mut Violation, known: &Break, service: Option<&S
     violation.facts = violation.facts.without(Fact::PastStartUp);
     if let Some((former, service)) = known.former_selector.as_ref().zip(service) {
         violation.message = format!("{}; a recent change {}", violation.message, former.change_to(&service.selector));
-        violation.fix.undo = Some(Advice::restore_selector("put the selector back", service, former));
+        violation.fix.undo = Some(Advice::restore_earlier_selector(service, former));
     } else if violation.strength != Strength::Strong {
         violation.message += "; a recent change caused this";
     }

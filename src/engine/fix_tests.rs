@@ -107,7 +107,7 @@ fn writes_of(command: &Command, forecast: &Forecast, objects: &[Value]) -> Vec<W
         Command::DeleteSlice(name) => deleting(&|slice| slice.meta.name == name),
         Command::DeleteControllerSlices => deleting(&|slice| slice.manager == Manager::Controller),
         Command::DeleteAllSlices => deleting(&|_| true),
-        Command::Describe(..) | Command::PreviousLog { .. } => Vec::new(),
+        Command::Describe(..) | Command::HelmHistory { .. } | Command::PreviousLog { .. } => Vec::new(),
         Command::HelmRollback { .. } => panic!("Helm wrote none of these"),
         Command::SetSkipMirror => vec![update(endpoints, &skipped(endpoints.clone()))],
         // With the label that was refused for want of these slices.

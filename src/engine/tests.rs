@@ -171,10 +171,10 @@ fn a_restore_label_protects_only_the_write_that_brings_it() {
 fn a_selector_service_with_no_known_slice_is_assumed_to_have_one() {
     let findings = review("", &[], update(&selector_service(), &service()), false).findings;
     assert_eq!(names(&findings), ["orphaned-slice"]);
-    let undo = "if this is a mistake, put the selector back: kubectl -n shop set selector service web app=web ; \
-         otherwise write a slice for the new backends, then delete the outdated slices and Endpoints: \
-         sliceguard repair -n shop web --apply";
-    assert_eq!(findings[0].fix_text(), format!("{undo} ; or {forward}"));
+    let undo = "put the selector back: kubectl -n shop set selector service web app=web";
+    let forward = "first write a slice for the new backends yourself, and then have the outdated slices and Endpoints deleted: \
+                   sliceguard repair -n shop web --apply";
+    assert_eq!(findings[0].fix_text(), format!("if this is a mistake, {undo} ; otherwise {forward}"));
 }
 
 #[test]

@@ -62,13 +62,12 @@ impl Index {
         found.map(|(name, _)| name.clone()).collect()
     }
 
-    /// Whether a hand-written address of the namespace is close enough to a known cluster IP to be an unknown one.
-    pub fn may_list_unknown_cluster_ip(&self, namespace: &str) -> bool {
+    /// Whether one of these addresses is close enough to a known cluster IP to be an unknown one.
+    pub fn may_have_unknown_cluster_ip(&self, backends: &[Backend]) -> bool {
         let known = &self.cluster_ips.0;
-        let may_be_one = |Backend { ip, .. }: &Backend| {
+        backends.iter().any(|Backend { ip, .. }| {
             let range = ipnet::IpNet::new_assert(*ip, if ip.is_ipv4() { WIDEST_IPV4 } else { WIDEST_IPV6 });
             !known.contains_key(ip) && known.range(range.network()..=range.broadcast()).next().is_some()
-        };
-        !self.services_listing(namespace, |backends| backends.iter().any(may_be_one)).is_empty()
+        })
     }
 }

@@ -93,7 +93,7 @@ impl<'a> View<'a> {
         let classes = LazyCell::new(|| self.neighbours("", Links::cluster_wide).map(Arc::as_ref).collect::<Vec<_>>());
         let mut add = |referrer: &Arc<Neighbour>, positions: &mut dyn Iterator<Item = usize>, has_left: bool| {
             // A referrer that selects has one selector for all of its ports.
-            let mut elsewhere = None;
+            let (mut elsewhere, mut beside_alias) = (None, None);
             let controller = match referrer.kind {
                 Kind::Ingress => referrer.ingress_controller(classes.iter().copied()),
                 _ => IngressController::Unknown,
@@ -108,11 +108,15 @@ impl<'a> View<'a> {
                 };
                 let has_only_aliases = referrer.kind.purpose() == Purpose::Monitor
                     && service.is_some_and(Service::is_external_name)
-                    && self.selects_only_aliases(reference, namespace, &mut room);
+                    && reference.selector().is_none_or(|_| {
+                        let served =
+                            beside_alias.get_or_insert_with(|| self.served_beside_aliases(reference, &mut room));
+                        !served.has(&reference.port) && !self.looks_further(reference, namespace) && room > 0
+                    });
                 let found = Referral::new(referrer, position);
                 referrals.push(Referral { has_left, fit, controller, is_served_elsewhere, has_only_aliases, ..found });
             }
-            too_wide.extend(elsewhere.filter(|_| room == 0).map(|_| too_wide_gap(referrer)));
+            too_wide.extend(elsewhere.or(beside_alias).filter(|_| room == 0).map(|_| too_wide_gap(referrer)));
         };
         let is_for_this = |reference: &Reference| reference.may_be_for(namespace, name, service);
         for referrer in ordered(found.into_iter().flatten()) {
@@ -282,13 +286,12 @@ impl<'a> View<'a> {
         names.map_or(Served::Nothing, Served::Ports)
     }
 
-    /// Whether no Service with the monitor's port is selected that is not an ExternalName. It uses up `room`.
-    fn selects_only_aliases(self, reference: &Reference, namespace: &str, room: &mut usize) -> bool {
-        let mut is_passed = |other: &Service| {
-            *room = room.saturating_sub(1);
-            *room > 0 && (other.is_external_name() || !other.ports.iter().any(|port| reference.uses(port)))
-        };
-        !self.looks_further(reference, namespace) && self.selected(reference).all(|(_, other)| is_passed(other))
+    /// The ports of those of its Services that are not ExternalNames. It uses up `room` too.
+    fn served_beside_aliases(self, reference: &Reference, room: &mut usize) -> Served {
+        let others =
+            self.selected(reference).take(*room).inspect(|_| *room -= 1).filter(|(_, it)| !it.is_external_name());
+        let names: BTreeSet<_> = others.flat_map(|(_, it)| &it.ports).map(|it| it.port.name.clone()).collect();
+        if names.is_empty() { Served::Nothing } else { Served::Ports(names) }
     }
 
     /// The other Services whose names have the same first word, as those of one chart do. None if there are many.

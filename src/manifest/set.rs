@@ -10,7 +10,7 @@ use super::releases::Release;
 use super::unknown::Unknowns;
 use super::{Entry, File, Location, Member, Problem};
 use crate::model::text::{has_variable, shown};
-use crate::model::{Kind, Link, Purpose, Service, Text};
+use crate::model::{Backend, Kind, Link, Purpose, Service, Text};
 
 /// Matching the manifests of one object with their places takes time in the square of their number.
 const MAX_VERSIONS: usize = 1000;
@@ -122,6 +122,10 @@ impl Set {
     /// Those whose Services a workload or a referrer bears on. The empty name stands for all.
     pub fn referred_namespaces(&self) -> impl Iterator<Item = &Text> {
         self.neighbours.members.iter().flat_map(Member::target_namespaces).filter(|it| !has_variable(it))
+    }
+
+    pub fn hand_written_backends(&self) -> impl Iterator<Item = &[Backend]> {
+        self.members.iter().flat_map(|it| it.version.object.hand_written_backends())
     }
 
     /// Those that have a workload, or a Service that selects pods.

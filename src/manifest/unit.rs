@@ -149,7 +149,7 @@ fn of_group<'s, 'a>(members: &'s [&'a Member], name: &Text) -> &'s [&'a Member] 
     &rest[..rest.partition_point(|member| member.group == *name)]
 }
 
-/// An object keeps its UID, and so its dependents, and a Service its cluster IPs, when a manifest is applied over it.
+/// What an object keeps when a manifest is applied over it: its UID, and so its dependents, and what the server has set.
 fn over(old: &Object, mut new: Version) -> Version {
     match (old, &mut new.object) {
         (Object::Service(old), Object::Service(new)) => {
@@ -159,7 +159,13 @@ fn over(old: &Object, mut new: Version) -> Version {
                 new.cluster_ips.clone_from(&old.cluster_ips);
             }
         }
-        (Object::Endpoints(old), Object::Endpoints(new)) => Arc::make_mut(new).meta.uid = old.meta.uid,
+        (Object::Endpoints(old), Object::Endpoints(new)) => {
+            let new = Arc::make_mut(new);
+            new.meta.uid = old.meta.uid;
+            if new.subsets == old.subsets {
+                new.written_at = old.written_at;
+            }
+        }
         (Object::Slice(old), Object::Slice(new)) => Arc::make_mut(new).meta.uid = old.meta.uid,
         _ => {}
     }

@@ -86,7 +86,11 @@ pub enum Command {
     Convert,
     /// Deletes the orphans and leftover Endpoints that nothing depends on.
     Repair,
-    /// These two only look.
+    /// These three only look.
+    HelmHistory {
+        namespace: Text,
+        release: Text,
+    },
     Describe(Kind, Text),
     PreviousLog {
         pod: Text,
@@ -126,6 +130,9 @@ impl Command {
             Self::HelmRollback { namespace, release } => {
                 format!("helm -n {} rollback {}", shell_word(namespace), shell_word(release))
             }
+            Self::HelmHistory { namespace, release } => {
+                format!("helm -n {} history {}", shell_word(namespace), shell_word(release))
+            }
             // Only the managed fields show that a person, and not the controller, wrote the addresses last.
             Self::Convert => format!(
                 "kubectl -n {namespace} get endpoints {name} -o yaml --show-managed-fields | sliceguard convert - | kubectl apply -f -"
@@ -161,6 +168,16 @@ impl Advice {
             return Self::run("roll back the Helm release", command);
         }
         Self::set_selector(words, service, former.clone())
+    }
+
+    /// The same for a change that other upgrades may have followed.
+    pub fn restore_earlier_selector(service: &Service, former: &LabelSet) -> Self {
+        let advice = Self::restore_selector("put the selector back", service, former);
+        let Some(Command::HelmRollback { namespace, release }) = advice.command else { return advice };
+        Self::run(
+            "run helm rollback to the revision before that change, which you can find with",
+            Command::HelmHistory { namespace, release },
+        )
     }
 
     /// A command comes last, so that it can be copied.

@@ -196,7 +196,7 @@ impl Slice {
 
     /// Whether its addresses are newer than those of the Endpoints. Within one second, they are if it was edited.
     pub fn is_newer_than(&self, endpoints: &Endpoints) -> bool {
-        (self.written_at, self.edits) > (endpoints.written_at, 0)
+        endpoints.written_at > 0 && (self.written_at, self.edits) > (endpoints.written_at, 0)
     }
 
     pub fn is_mirror(&self) -> bool {

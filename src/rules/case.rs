@@ -204,7 +204,7 @@ impl<'a> Case<'a> {
             // Helm refuses to adopt a slice that it did not create.
             Some(Endpoints { meta: Meta { release: Some(_), .. }, .. } | Endpoints { tool: Some(_), .. }) => {
                 Remedy::SlicesFirst.worded(
-                    "add EndpointSlices to the chart or manifest of these Endpoints; sliceguard convert writes them",
+                    "add to the chart or manifest of these Endpoints the EndpointSlices that 'sliceguard convert FILE' prints",
                 )
             }
             _ => Remedy::SlicesFirst

@@ -81,7 +81,7 @@ fn beside_mirror(case: &Case<'_>) -> Option<Violation> {
         (
             message,
             Advice::run(
-                "write a slice for the new backends, then delete the outdated slices and Endpoints",
+                "first write a slice for the new backends yourself, and then have the outdated slices and Endpoints deleted",
                 Command::Repair,
             ),
         )

@@ -41,10 +41,10 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
         None if new.skip_mirror == SkipMirror::True => {
             Remedy::StopWriting.worded("once slices serve and nothing reads these Endpoints, stop writing them")
         }
-        None if let Some(tool) = new.tool => Remedy::ReplaceWithSlices.worded(format!(
-            "in the source that {tool} deploys, replace them with an EndpointSlice; sliceguard convert writes one"
-        )),
-        None => Remedy::ReplaceWithSlices.worded("replace them with an EndpointSlice, which sliceguard convert writes"),
+        None if let Some(tool) = new.tool => Remedy::ReplaceWithSlices
+            .worded(format!("in the source that {tool} deploys, replace them with an EndpointSlice")),
+        None => Remedy::ReplaceWithSlices
+            .worded("replace them with the EndpointSlice that 'sliceguard convert FILE' prints for their manifest"),
     };
     // Refusing an update would strand whoever has Endpoints already.
     vec![

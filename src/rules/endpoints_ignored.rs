@@ -4,8 +4,8 @@ use std::net::SocketAddr;
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{listed, shown};
 use crate::model::{
-    Action, Advice, Backend, Endpoints, Evidence, Fact, Facts, Field, Fix, Kind, LabelSet, Remedy, RuleId, Service,
-    Severity, SkipMirror, Violation,
+    Action, AddressType, Advice, Backend, Endpoints, Evidence, Fact, Facts, Family, Field, Fix, Kind, LabelSet, Remedy,
+    RuleId, Service, Severity, SkipMirror, Slice, Violation,
 };
 use crate::traffic::AddressPort;
 
@@ -41,17 +41,13 @@ fn is_failover(case: &Case<'_>, old: Option<&Endpoints>, new: &Endpoints) -> boo
     let ready = || new.backends().filter(|backend| backend.is_ready());
     let has_moved = match old {
         Some(old) if old.subsets != new.subsets => true,
-        Some(_) => !has_newer_slice(case, new) && new.written_at > 0,
+        Some(_) => new.written_at > 0 && !case.after.hand_written().any(|slice| slice.is_newer_than(new)),
         None => case.sees_everything(),
     };
     has_moved
         && slices().next().is_some()
         && ready().next().is_some()
         && slices().all(|slice| ready().all(|backend| !slice.entries(backend.ip).any(Backend::is_ready)))
-}
-
-fn has_newer_slice(case: &Case<'_>, endpoints: &Endpoints) -> bool {
-    case.after.hand_written().any(|slice| slice.is_newer_than(endpoints))
 }
 
 fn under_selector(
@@ -100,33 +96,34 @@ fn not_mirrored(case: &Case<'_>, old: Option<&Endpoints>, new: &Endpoints) -> Op
         _ => return None,
     };
     let matters = |entry: &AddressPort<'_>| entry.backend.is_ready() && case.traffic.would_use(*entry);
-    let missing = AddressPort::of_endpoints(new).filter(|entry| matters(entry) && !case.traffic.covers(*entry));
+    let mut missing =
+        AddressPort::of_endpoints(new).filter(|entry| matters(entry) && !case.traffic.covers(*entry)).peekable();
+    let first = *missing.peek()?;
     let missing: BTreeSet<_> = missing.map(|entry| (entry.backend.ip, entry.port.and_then(|it| it.number))).collect();
-    if missing.is_empty() {
-        return None;
-    }
-    let (name, missing) = (
-        shown(case.name()),
-        listed(
-            missing
-                .into_iter()
-                .map(|(ip, port)| port.map_or(ip.to_string(), |port| SocketAddr::new(ip, port).to_string())),
-        ),
+    let missing = listed(
+        missing.into_iter().map(|(ip, port)| port.map_or(ip.to_string(), |port| SocketAddr::new(ip, port).to_string())),
     );
-    let slice = case.after.slices.iter().find(|slice| !slice.is_empty())?;
+    let has_port = |slice: &Slice| first.port.is_none_or(|port| port.partner_in(&slice.ports).is_some());
+    let is_alike =
+        |slice: &Slice| slice.address_type == AddressType::Ip(Family::of(first.backend.ip)) && has_port(slice);
+    let slices = case.after.slices.iter().rev().filter(|slice| !slice.is_empty());
+    let slice = slices.max_by_key(|slice| (is_alike(slice), slice.is_newer_than(new)))?;
     let message = format!(
-        "Endpoints {name} {reason}, so their address {missing} gets no traffic, which still goes to {slice} ({})",
+        "Endpoints {} {reason}, so their address {missing} gets no traffic, which still goes to {slice} ({})",
+        shown(case.name()),
         slice.addresses()
     );
-    let is_stale = old.is_some_and(|old| old.subsets == new.subsets) && has_newer_slice(case, new);
+    // Only a write shows for certain which of the two is out of date.
+    let is_written = old.is_none_or(|old| old.subsets != new.subsets);
     let fix = match slice {
-        _ if is_stale => {
-            Advice::from(format!("give the Endpoints the addresses of {slice}, which was changed after them"))
+        _ if !slice.is_hand_written() || !is_alike(slice) => format!("list {missing} in an EndpointSlice of your own"),
+        _ if is_written => format!("make the same change in {slice}"),
+        _ if slice.is_newer_than(new) => {
+            format!("if {slice} is right, as it was written last, give the Endpoints its addresses")
         }
-        _ if slice.is_hand_written() => Remedy::UpdateSlices.worded(format!("make the same change in {slice}")),
-        _ => Remedy::UpdateSlices.worded(format!("list {missing} in an EndpointSlice of your own")),
+        _ => format!("if {missing} is the current backend, list it in {slice}"),
     };
-    Some((message, fix.into()))
+    Some((message, Remedy::UpdateSlices.worded(fix).into()))
 }
 
 #[cfg(test)]
@@ -151,6 +148,8 @@ mod tests {
                 written_at(endpoints_at, "me", skipped(endpoints(&[B]))),
             ]
         };
+        let six = slice("web-6", &["2001:db8::1"]).with("addressType: IPv6");
+        let dual = [service().with("spec: {ipFamilies: [IPv4, IPv6]}"), slice("web-1", &[A]), six];
         let scraped = [selector_service().labelled("app", "web"), controller_slice(&[A]), monitor("http")];
         table(
             RuleId::EndpointsIgnored,
@@ -164,7 +163,12 @@ mod tests {
                 (Warning, B, on(&fed, update(&old, &skipped(endpoints(&[A, B]))))),
                 (Critical, B, state(&moved(EARLY, LATE))),
                 (Critical, B, state(&moved(EARLY, EARLY))),
-                (Warning, "changed after them", state(&moved(LATE, EARLY))),
+                (Warning, "give the Endpoints its addresses", state(&moved(LATE, EARLY))),
+                (
+                    Critical,
+                    "change in EndpointSlice web-6",
+                    on(&dual, update(&old, &skipped(endpoints(&["2001:db8::2"])))),
+                ),
                 (Warning, B, files(&moved(EARLY, LATE))),
                 (
                     Warning,

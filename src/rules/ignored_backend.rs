@@ -52,7 +52,7 @@ pub fn how_to_use(skip: Skip) -> Advice {
         Skip::NoNode(field) => {
             Advice::from(format!("set the Service's {field} to Cluster, unless each backend can have a nodeName"))
         }
-        _ => Advice::from("list the addresses of the servers themselves"),
+        _ => Advice::from("in place of the cluster IP, list the addresses of the servers themselves"),
     }
 }
 
@@ -70,15 +70,18 @@ fn dead_end(case: &Case<'_>, list: &BackendList<'_>) -> Option<Violation> {
         },
         if is_sure { "hang: kube-proxy does not forward them twice" } else { "may hang, depending on the proxy" }
     );
-    let (fix, side) = match owner {
-        ClusterIpOwner::Here(name) if name == case.name() => (how_to_use(Skip::ClusterIp), None),
-        ClusterIpOwner::Here(name) => {
-            (format!("give Service {} the same selector or backends as {owner}", shown(case.name())).into(), Some(name))
+    let (name, side) = (shown(case.name()), if let ClusterIpOwner::Here(name) = owner { Some(name) } else { None });
+    let has_others = case.after.slices.iter().flat_map(|it| it.backends.iter()).any(|it| it.ip != backend.ip);
+    let fix = match side {
+        Some(side) if side != case.name() && !has_others => {
+            format!("give Service {name} the same selector and targetPort, or the same backends, as {owner}").into()
         }
-        ClusterIpOwner::OtherNamespace => (
-            format!("make Service {} an ExternalName for NAME.NAMESPACE.svc.cluster.local", shown(case.name())).into(),
-            None,
-        ),
+        // Some routers refuse an ExternalName.
+        None if !has_others && !is_behind_router => format!(
+            "make Service {name} an ExternalName for that Service's DNS name, and have clients use that Service's port"
+        )
+        .into(),
+        _ => how_to_use(Skip::ClusterIp),
     };
     Some(
         case.violation(RuleId::IgnoredBackend, list.kind, &list.meta.name, message, fix)
@@ -119,7 +122,7 @@ mod tests {
             RuleId::IgnoredBackend,
             &[
                 (Critical, "host names", on(&[service()], create(&names))),
-                (Critical, "cluster IP of Service inner", on(&[service(), inner(B)], create(&endpoints(&[A, B])))),
+                (Critical, "servers themselves", on(&[service(), inner(B)], create(&endpoints(&[A, B])))),
                 (Critical, "cluster IP of Service inner", files(&[service(), inner(A), one.clone()])),
                 (
                     Critical,

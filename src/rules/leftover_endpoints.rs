@@ -22,8 +22,10 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
         shown(case.name()),
         endpoints.addresses()
     );
-    let fix =
-        Advice::run("write an EndpointSlice for the current backends, then delete these Endpoints", Command::Repair);
+    let fix = Advice::run(
+        "first write an EndpointSlice for the current backends yourself, and then have these Endpoints deleted",
+        Command::Repair,
+    );
     vec![case.violation(RuleId::LeftoverEndpoints, Kind::Endpoints, case.name(), message, fix)]
 }
 

@@ -30,7 +30,7 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
                 "Kubernetes mirrors only {MIRROR_CAP} addresses of Endpoints {name} into a slice, so the other {count} get no traffic"
             ),
             Remedy::ReplaceWithSlices
-                .worded("replace the Endpoints with EndpointSlices, which sliceguard convert writes"),
+                .worded("replace the Endpoints with the EndpointSlices that 'sliceguard convert FILE' prints for their manifest"),
         ),
         Some(MirrorLoss::RepeatedPortName(port)) => (
             format!(

@@ -63,7 +63,7 @@ fn removal(case: &Case<'_>, orphans: &[&Slice]) -> Advice {
     // `repair` deletes nothing that traffic depends on, and takes the leftover Endpoints too.
     if !case.can_spare(|slice| case.after.is_orphan(slice)) || leaves_unseen_endpoints(case) {
         return Advice::run(
-            "write a slice for the new backends, then delete the outdated slices and Endpoints",
+            "first write a slice for the new backends yourself, and then have the outdated slices and Endpoints deleted",
             Command::Repair,
         );
     }
@@ -95,12 +95,12 @@ mod tests {
             RuleId::OrphanedSlice,
             &[
                 (Critical, "put the selector back", on(std::slice::from_ref(&pods), remove)),
-                (Critical, "Endpoints: sliceguard repair", state(&[service(), pods.clone()])),
-                (Critical, "Endpoints: sliceguard repair", state(&[service(), pods.clone(), endpoints(&[B])])),
+                (Critical, "deleted: sliceguard repair", state(&[service(), pods.clone()])),
+                (Critical, "deleted: sliceguard repair", state(&[service(), pods.clone(), endpoints(&[B])])),
                 (Critical, "delete endpointslice web-abcde", state(&[service(), pods.clone(), slice("web-1", &[B])])),
                 (
                     Critical,
-                    "Endpoints: sliceguard repair",
+                    "deleted: sliceguard repair",
                     state(&[
                         service().with(LOCAL),
                         pods.clone().with("endpoints: [{addresses: [192.0.2.1], nodeName: a}]"),

@@ -6,7 +6,8 @@ use super::backend_list::BackendList;
 use super::{Case, Judges, Rule, Scope};
 use crate::model::text::{listed, shown};
 use crate::model::{
-    Action, Evidence, Fact, Facts, Field, Kind, Port, Remedy, RuleId, Service, Severity, TargetPort, Violation,
+    Action, Evidence, Fact, Facts, Field, Kind, Port, PortSet, Referral, Remedy, RuleId, Service, Severity, TargetPort,
+    Violation,
 };
 
 pub const RULE: Rule = Rule {
@@ -43,9 +44,22 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
                 .between(lists.iter().map(|list| case.key_of(list))),
         );
     }
+    let needed_by = LazyCell::new(|| referral_needing(case, &unserved));
     for violation in &mut violations {
         violation.severity = match case.service() {
-            Some(service) if service.headless => on_headless(case, service, &unserved, violation),
+            // Only its SRV records depend on ports, and the referrers that look a port up in its backends.
+            Some(service) if service.headless => match *needed_by {
+                Some(router) if router.sends_requests() => Severity::Critical,
+                Some(monitor) => {
+                    let _ = write!(
+                        violation.message,
+                        "; {} finds no target",
+                        monitor.referrer.seen_from(&violation.namespace)
+                    );
+                    Severity::Warning
+                }
+                None => Severity::Info,
+            },
             _ if case.traffic.has_unknown_proxy() => Severity::Warning,
             _ if !case.traffic.unserved().is_empty() => Severity::Critical,
             _ if case.traffic.has_lenient_proxy() => Severity::Info,
@@ -62,19 +76,16 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
     violations
 }
 
-/// Only its SRV records depend on ports, and the routers and monitors that look a port up in its backends.
-fn on_headless(case: &Case<'_>, service: &Service, unserved: &[&Port], violation: &mut Violation) -> Severity {
-    let offered: Vec<_> = case.after.slices.iter().flat_map(|slice| slice.ports.iter().cloned()).collect();
-    let unserved = || unserved.iter().filter_map(|port| service.port_for(port));
-    let needing = case.links.references().filter(|it| unserved().any(|port| it.needs_name_of(port, &offered)));
-    match needing.min_by_key(|it| !it.sends_requests()) {
-        Some(router) if router.sends_requests() => Severity::Critical,
-        Some(monitor) => {
-            let _ = write!(violation.message, "; {} finds no target", monitor.referrer.seen_from(&violation.namespace));
-            Severity::Warning
-        }
-        None => Severity::Info,
-    }
+/// A router, or else a monitor, that needs one of these sorted ports.
+fn referral_needing<'a>(case: &Case<'a>, unserved: &[&Port]) -> Option<&'a Referral> {
+    let ports = PortSet::of(case.service()?);
+    let offered =
+        case.after.slices.iter().flat_map(|slice| slice.ports.iter().filter_map(|port| port.number)).collect();
+    let needs_one = |referral: &&Referral| {
+        let mut used = ports.used_by(referral.reference()).filter(|own| unserved.binary_search(&&own.port).is_ok());
+        used.next().is_some_and(|own| referral.needs_name_of(own, &offered))
+    };
+    case.links.references().filter(needs_one).min_by_key(|it| !it.sends_requests())
 }
 
 fn unnumbered(case: &Case<'_>, list: &BackendList<'_>) -> Option<Violation> {

@@ -65,7 +65,10 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
             first.object
         )
     } else {
-        format!("add {telling} to the Service's selector")
+        format!(
+            "add to the Service's selector the label {telling}, which the pods of {} have and the others lack",
+            first.object
+        )
     };
     let fix = Fix::from(advice).or_undo(case.undo_selector().filter(|_| case.before.stored.selects_pods()));
     let violation = case.violation(RuleId::SelectorTooWide, Kind::Service, case.name(), message, fix);
@@ -100,7 +103,7 @@ mod tests {
         table(
             RuleId::SelectorTooWide,
             &[
-                (Critical, "add part=server", beside(cache.clone())),
+                (Critical, "the label part=server", beside(cache.clone())),
                 (Critical, "Pod debug, which does not declare port 80", beside(pod("debug", "app: web", ""))),
                 (
                     Critical,
@@ -108,7 +111,7 @@ mod tests {
                     beside(cache.clone().with("metadata: {ownerReferences: [{kind: Job, name: backup}]}")),
                 ),
                 (Warning, "fail while it runs", files(&[selector_service(), server.clone(), job.clone()])),
-                (Critical, "add part=server", on(&[versioned, cache.clone()], create(&selector_service()))),
+                (Critical, "the label part=server", on(&[versioned, cache.clone()], create(&selector_service()))),
                 (
                     Critical,
                     "a label of its own",

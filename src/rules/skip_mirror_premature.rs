@@ -77,6 +77,17 @@ mod tests {
                 ),
             ],
             &[
+                (
+                    "a router dials the cluster IP that both list",
+                    on(
+                        &[
+                            service(),
+                            service().with(&format!("{{metadata: {{name: inner}}, spec: {{clusterIP: {A}}}}}")),
+                            slice("web-1", &[A]),
+                        ],
+                        update(&endpoints(&[A]), &skipped(endpoints(&[A]))),
+                    ),
+                ),
                 ("a slice serves", on(&[service(), slice("web-1", &[B])], label(endpoints(&[A])))),
                 ("on the same node", on(&local("a"), label(on_node()))),
                 ("a slice adds the node that the mirror lacks", on(&local("a"), label(endpoints(&[A])))),

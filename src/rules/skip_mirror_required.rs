@@ -37,9 +37,8 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
     let is_replaced =
         Traffic::maintained(case.after).without(Slice::is_mirror).covers_all(new) && case.can_spare(Slice::is_mirror);
     let fix = if new.lock.is_some() {
-        Fix::from(keep_both(
-            "which accepts the copy: a leader election rewrites them, and traffic has to follow each new leader",
-        ))
+        Fix::from(format!("delete {slice} once the copy exists, as a leader election moves these Endpoints at each failover and the slice would keep the old leader"))
+.if_denied(keep_both("so that traffic follows them to each new leader"))
     } else if is_replaced {
         Remedy::StopMirror
             .worded(format!("the slices have every address, so label the Endpoints {}=true", keys::SKIP_MIRROR))
@@ -74,7 +73,7 @@ mod tests {
                 ),
                 (
                     Warning,
-                    "=false, which accepts the copy",
+                    "would keep the old leader",
                     on(&fed, create(&endpoints(&[A]).with("metadata: {annotations: {leader: db-0}}"))),
                 ),
             ],

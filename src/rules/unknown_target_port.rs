@@ -89,11 +89,9 @@ fn check(case: &Case<'_>, has_pods: bool, may_lack: impl Fn(&ServicePort) -> boo
 
 /// The one edit, if the containers have only one port that could be meant.
 fn how_to_match(service: &Service, own: &ServicePort, declared: &BTreeSet<&Port>) -> String {
-    let is_target = |port: &Port, of: &ServicePort| match &of.target {
-        Some(TargetPort::Name(name)) => port.name == *name,
-        other => *other == port.number.map(TargetPort::Number),
-    };
-    if let Some(port) = declared.iter().find(|port| is_target(port, own)) {
+    let aliases = |port: &Port| [Some(TargetPort::Name(port.name.clone())), port.number.map(TargetPort::Number)];
+    let targets: BTreeSet<_> = service.ports.iter().map(|it| &it.target).collect();
+    if let Some(port) = declared.iter().find(|port| aliases(port)[0] == own.target) {
         return format!(
             "set the protocol of the Service's port {} to {}",
             own.port.number.unwrap_or_default(),
@@ -101,7 +99,7 @@ fn how_to_match(service: &Service, own: &ServicePort, declared: &BTreeSet<&Port>
         );
     }
     let is_spare =
-        |port: &&&Port| port.protocol == own.port.protocol && !service.ports.iter().any(|other| is_target(port, other));
+        |port: &&&Port| port.protocol == own.port.protocol && !aliases(port).iter().any(|it| targets.contains(it));
     match declared.iter().filter(is_spare).collect::<Vec<_>>()[..] {
         [Port { name, .. }] if !name.is_empty() => format!("change the Service's targetPort to {}", shown(name)),
         [Port { number: Some(number), .. }] => format!("change the Service's targetPort to {number}"),

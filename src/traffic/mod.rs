@@ -182,6 +182,13 @@ impl<'a> Traffic<'a> {
     /// The backends that requests on this route reach, from any node, sorted by address and port. Under a `Local`
     /// policy each is reached from its own node only.
     pub fn destinations(&self, route: &Route<'_>) -> Vec<Destination<'a>> {
+        let mut found = self.sent_to(route);
+        found.retain(|it| self.dead_end(&it.backend).is_none() || self.has_lenient_proxy());
+        found
+    }
+
+    /// With the cluster IPs, which a router can use.
+    fn sent_to(&self, route: &Route<'_>) -> Vec<Destination<'a>> {
         let mut found = Vec::new();
         for slice in self.summaries.iter().map(|summary| summary.slice).filter(|slice| self.carries(slice, route)) {
             let only_port = slice.ports.first().filter(|_| slice.ports.len() == 1);
@@ -205,7 +212,6 @@ impl<'a> Traffic<'a> {
         found.retain(|Destination { backend, .. }| {
             backend.health >= least && backend.health == best[&pool(backend)] && (!local || backend.node.is_some())
         });
-        found.retain(|it| self.dead_end(&it.backend).is_none() || self.has_lenient_proxy());
         found.sort_by_key(|it| (it.backend.ip, it.port));
         found
     }
@@ -224,7 +230,7 @@ impl<'a> Traffic<'a> {
 
     fn lost_under_own_proxy(&self, after: &Traffic<'_>) -> Vec<Route<'a>> {
         let sources = |traffic: &Traffic<'_>, route: &Route<'_>| -> BTreeSet<(Option<Digest>, Health)> {
-            let reached = traffic.destinations(route).into_iter().map(|it| it.backend);
+            let reached = traffic.sent_to(route).into_iter().map(|it| it.backend);
             reached.map(|backend| (backend.node.filter(|_| route.local), backend.health)).collect()
         };
         // A client knows a port by its number, so it keeps one that is renamed and loses one that is renumbered.

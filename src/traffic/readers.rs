@@ -1,6 +1,6 @@
 //! What the referrers of a Service need of it: a port, or its Endpoints.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -45,13 +45,11 @@ impl Referral {
 
     /// Whether it gets nothing from backends that lack the name of this Service port. Routers and monitors pair ports by
     /// name as kube-proxy does, but ingress-nginx takes any port for one with no name, and else tries `targetPort`.
-    pub fn needs_name_of(&self, own: &ServicePort, offered: &[Port]) -> bool {
-        let reference = self.reference();
-        let falls_back = self.controller == IngressController::Nginx
-            && offered.iter().any(|it| own.port.name.is_empty() || it.number.map(TargetPort::Number) == own.target);
+    pub fn needs_name_of(&self, own: &ServicePort, offered: &BTreeSet<u16>) -> bool {
+        let is_offered = matches!(own.target, Some(TargetPort::Number(number)) if offered.contains(&number));
+        let falls_back = self.controller == IngressController::Nginx && (own.port.name.is_empty() || is_offered);
         matches!(self.referrer.kind.purpose(), Purpose::Router | Purpose::Monitor)
-            && !matches!(reference.port, WantedPort::Any | WantedPort::OnPods(_))
-            && reference.uses(own)
+            && !matches!(self.reference().port, WantedPort::Any | WantedPort::OnPods(_))
             && !falls_back
     }
 }
@@ -63,7 +61,7 @@ fn has_no_address(forecast: &Forecast) -> bool {
 /// A slice that lists ready addresses which the Endpoints lack, with those addresses: on the port of this name, or on
 /// any. Orphans are not counted.
 pub fn missing_from_endpoints<'a>(forecast: &'a Forecast, port: Option<&Text>) -> Option<(&'a Slice, Vec<IpAddr>)> {
-    let has_port = |ports: &[Port]| port.is_none_or(|name| ports.iter().any(|it| it.name == name));
+    let has_port = |ports: &[Port]| port.is_none_or(|name| ports.binary_search_by(|it| it.name.cmp(name)).is_ok());
     let endpoints = forecast.stored.endpoints.as_deref();
     // The controller overwrites whatever else is in them.
     let follow_pods = forecast.stored.selects_pods() && forecast.environment.controllers.endpoints;
@@ -160,7 +158,7 @@ impl<'a> Reader<'a> {
             }
             Some(Kind::Prometheus) => "set spec.serviceDiscoveryRole: EndpointSlice on that Prometheus",
             Some(Kind::VMServiceScrape) => {
-                "set spec.discoveryRole: endpointslice on the VMServiceScrape; if the operator is too old to accept that, write endpointslices"
+                "set the VMServiceScrape's spec.discoveryRole to 'endpointslice' (before operator 0.68, the value is 'endpointslices')"
             }
             Some(Kind::AzureServiceMonitor) => "make sure that Azure's metrics add-on is one that reads slices",
             Some(Kind::KubeDns) => "move the cluster from kube-dns to a DNS server that reads slices",

@@ -2,7 +2,9 @@
 # A step is the name of an object in objects.yaml, {name: merge patch} or {name: delete}.
 #   pull-request  `check --before` reports the rule
 #   write         the webhook warns or denies
+#   helm          what it does under Helm, if that differs
 #   afterwards    an Event reports the rule
+# Each is played with a number and with a name as the targetPort. With the one under `harmless-with`, all must be silent.
 - mistake: Remove a Service's selector, so that its old pods keep their traffic
   given: [pod, selector-service]
   step: {selector-service: {spec: {selector: null}}}
@@ -16,6 +18,7 @@
   rule: endpoints-ignored
   pull-request: true
   write: warns
+  helm: Helm refuses
   afterwards: true
 - mistake: Set `skip-mirror` before a slice replaces the Endpoints
   given: [service, endpoints]
@@ -29,6 +32,7 @@
   rule: duplicate-slices
   pull-request: true
   write: warns
+  helm: null
   afterwards: true
 - mistake: Give a slice a port name that the Service lacks
   given: [service]
@@ -44,12 +48,21 @@
   pull-request: true
   write: warns
   afterwards: true
+- mistake: Fail over in Endpoints that a slice has replaced
+  given: [service, slice, {endpoints: {metadata: {labels: *skip}}}]
+  step: {endpoints: {subsets: [{addresses: [{ip: 192.0.2.11}], ports: [{name: http, port: 8080}]}]}}
+  rule: endpoints-ignored
+  pull-request: true
+  write: warns
+  helm: null
+  afterwards: true
 - mistake: Delete Endpoints that Prometheus still scrapes through
   given: [service, slice, {endpoints: {metadata: {labels: *skip}}}, monitor]
   step: {endpoints: delete}
   rule: endpoints-still-read
   pull-request: true
   write: warns
+  helm: null
   afterwards: true
 - mistake: Mistype a Service's selector
   given: [deployment, selector-service]
@@ -71,7 +84,8 @@
   rule: selector-without-pods
   pull-request: true
   afterwards: true
-- mistake: Give a second workload the selected labels
+- mistake: Give a second workload the selected labels, under a numeric `targetPort`
+  harmless-with: name
   given: [deployment, selector-service]
   step:
     deployment:
@@ -83,14 +97,16 @@
   pull-request: true
   write: warns
   afterwards: true
-- mistake: Rename a container port that a Service names
-  given: [deployment, {selector-service: {spec: {ports: [{name: http, port: 80, targetPort: http}]}}}]
+- mistake: Rename a container port that a `targetPort` names
+  harmless-with: number
+  given: [deployment, selector-service]
   step: {deployment: {spec: {template: {spec: {containers: [{name: web, image: web, ports: [{name: www, containerPort: 8080}]}]}}}}}
   rule: unknown-target-port
   pull-request: true
   write: warns
   afterwards: true
-- mistake: Move a container to another port, or leave out `targetPort`
+- mistake: Move a container away from a numeric `targetPort`
+  harmless-with: name
   given: [deployment, selector-service]
   step: {deployment: {spec: {template: {spec: {containers: [{name: web, image: web, ports: [{name: http, containerPort: 3000}]}]}}}}}
   rule: undeclared-target-port
@@ -110,6 +126,7 @@
   rule: broken-reference
   pull-request: true
   write: warns
+  helm: null
   afterwards: true
 - mistake: Create an Ingress for a Service that never comes
   given: []

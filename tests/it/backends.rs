@@ -32,7 +32,7 @@ fn a_connection_to_a_backend_that_is_a_cluster_ip_hangs_and_the_fix_gets_it_thro
         assert_eq!(fetch(&web), "failed");
         let found = findings(&plane, "admin", "shop", "ignored-backend");
         assert!(
-            found[0]["severity"] == "critical" && found[0]["fix"].to_string().contains("backends as Service inner"),
+            found[0]["severity"] == "critical" && found[0]["fix"].to_string().contains("backends, as Service inner"),
             "{found:?}"
         );
         let tree = plane.shell("admin", "sliceguard explain service/web -n shop").run().stdout;
@@ -69,6 +69,10 @@ fn another_namespaces_cluster_ip_stands_while_its_service_does_and_is_never_name
         answer["allowed"] == true && said.iter().all(|it| it.contains("another namespace") && !it.contains("secret")),
         "{said:?}"
     );
+    plane.namespace("new", "", &[service()]);
+    let checked =
+        plane.shell("admin", "sliceguard check - --cluster -n new").feed(slice(&[taken]).to_string()).exits(1);
+    assert!(checked.stdout.contains("a Service in another namespace"), "{checked:?}");
     plane.grant("tenant", "shop", "[{apiGroups: ['*'], resources: ['*'], verbs: ['*']}]");
     let unseen = plane.shell("tenant", "sliceguard audit -n shop -o json").run().json()["unchecked"].to_string();
     assert!(unseen.contains("services may not be listed in other namespaces"), "{unseen}");

@@ -95,7 +95,7 @@ fn each_orphan_warning_names_a_fix_that_works() {
     let trial = with_pods("alone", dual_stack, &["controller", running[0]]);
     let warning = orphaned(
         trial.patch(&service(), &format!("{NO_SELECTOR}\nmetadata: {{labels: null}}")),
-        "write a slice for the new backends, then",
+        "write a slice for the new backends yourself",
     );
     trial.create(&slice(&[POD])).ok();
     trial.run(&warning);

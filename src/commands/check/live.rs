@@ -24,6 +24,10 @@ impl Live {
         for namespace in referred.difference(&own) {
             cluster.load_also(namespace, &Kind::MEMBERS, &mut index).await?;
         }
+        let mut backends = sets[1].hand_written_backends();
+        if !index.has_listed("") && backends.any(|it| index.may_have_unknown_cluster_ip(it)) {
+            cluster.load_also("", &[Kind::Service], &mut index).await?;
+        }
         let mut pods = BTreeMap::new();
         for namespace in sets.into_iter().flat_map(Set::namespaces_with_pods).collect::<BTreeSet<_>>() {
             let mut read = ReadSet::default();

@@ -68,6 +68,9 @@ pub struct Metadata {
     owner_references: Vec<OwnerReference>,
     #[serde(deserialize_with = "or_default")]
     managed_fields: Vec<ManagedFields>,
+    /// The field manager of the request that brings it. A write that only removes a field leaves no other trace.
+    #[serde(skip)]
+    pub requester: Option<Text>,
 }
 
 impl Metadata {
@@ -88,10 +91,11 @@ impl Metadata {
         self.managed_fields.iter().find(|entry| entry.fields.subsets.or(entry.fields.endpoints).is_some())
     }
 
-    /// Nobody owns a selector that has been removed, so then it is the last to have written the spec.
-    fn writer_of_selector(&self) -> Option<&ManagedFields> {
+    /// Nobody owns a selector that is not there. Then it is the requester, or else the last to have written the spec.
+    fn writer_of_selector(&self) -> Option<&str> {
         let specs = self.managed_fields.iter().filter_map(|entry| Some((entry, entry.fields.spec.as_ref()?)));
-        specs.max_by_key(|(entry, spec)| (spec.selector.is_some(), &entry.time)).map(|(entry, _)| entry)
+        let (entry, spec) = specs.max_by_key(|(entry, spec)| (spec.selector.is_some(), &entry.time))?;
+        Some(self.requester.as_ref().filter(|_| spec.selector.is_none()).unwrap_or(&entry.manager))
     }
 
     fn label_set(&self) -> LabelSet {

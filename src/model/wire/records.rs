@@ -96,7 +96,7 @@ fn service(metadata: &Metadata, spec: &ServiceSpec) -> Service {
         port: port(wire),
         target: wire.target.clone().or(wire.number.map(TargetPort::Number)),
     };
-    let deployer = metadata.writer_of_selector().and_then(|it| Deployer::of(&it.manager, |key| metadata.mark(key)));
+    let deployer = metadata.writer_of_selector().and_then(|it| Deployer::of(it, |key| metadata.mark(key)));
     let cluster_ips = if spec.cluster_ips.is_empty() { spec.cluster_ip.as_slice() } else { &spec.cluster_ips };
     Service {
         meta: meta(metadata),

@@ -234,6 +234,12 @@ fn the_fix_is_the_one_edit_that_the_facts_point_to() {
         RuleId::BrokenReference,
         &[
             (Warning, "give port 8080 of Service web the name http", state(&[web("{port: 8080}"), scraper()])),
+            (
+                Warning,
+                "same change that of Endpoints web",
+                state(&[web("{port: 8080}").with("spec: {selector: null}"), endpoints(&[A]), scraper()]),
+            ),
+            (Critical, "port to the number 8080", state(&[web("{port: 8080}"), front("name: http")])),
             (Critical, "at Service web-ui", state(&[plain.clone(), other("web-ui"), front("number: 9090")])),
             (Critical, "port to 80", state(&[plain.clone(), other("shop-ui"), front("number: 9090")])),
             (Critical, "port to 80", state(&[plain.clone(), other("web-a"), other("web-b"), front("number: 9090")])),
@@ -244,7 +250,7 @@ fn the_fix_is_the_one_edit_that_the_facts_point_to() {
             ),
             (
                 Warning,
-                "ExternalName and has none, so nothing is scraped; write Endpoints",
+                "ExternalName and has none, so its host is not scraped; write Endpoints",
                 state(&[alias(), scraper()]),
             ),
             (

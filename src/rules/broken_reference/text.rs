@@ -75,11 +75,20 @@ fn how_to_find_port(case: &Case<'_>, referral: &Referral) -> String {
         Some((port, _)) if matches!(reference.port, WantedPort::Typed(_, protocol) if protocol != port.protocol) => {
             format!("add the port {} to Service {service}", reference.port)
         }
-        Some((port, number)) if is_by_name && port.name.is_empty() => {
-            format!("give port {number} of Service {service} the name {}", reference.port)
+        Some((port, number)) if port.name.is_empty() && kind.purpose() == Purpose::Monitor => {
+            // Ports are paired by name.
+            let backends = case.hand_written_keys().map(|key| format!("{} {}", key.kind, shown(&key.name)));
+            let too = Some(listed(backends))
+                .filter(|it| !it.is_empty())
+                .map(|it| format!(", and in the same change that of {it}"));
+            format!("give port {number} of Service {service} the name {}{}", reference.port, too.unwrap_or_default())
         }
-        Some((port, _)) if is_by_name => format!("change the {kind}'s port to {}", shown(&port.name)),
-        Some((_, number)) => format!("change the {kind}'s port to {number}"),
+        Some((port, _)) if is_by_name && !port.name.is_empty() => {
+            format!("change the {kind}'s port to {}", shown(&port.name))
+        }
+        Some((_, number)) => {
+            format!("change the {kind}'s port to {}{number}", if is_by_name { "the number " } else { "" })
+        }
         None if ports.is_empty() => format!("add that port to Service {service}"),
         None => format!("change the {kind} to one of the Service's ports"),
     }
@@ -114,6 +123,7 @@ fn effect(referral: &Referral, how: Miss) -> &'static str {
         _ if how == Miss::OnlyAsTarget => "its requests fail unless ingress-nginx serves it",
         _ if kind == Kind::Prometheus => "its alerts go nowhere",
         (_, Purpose::Monitor) if how == Miss::NoPort => "nothing is scraped on that port",
+        _ if how == Miss::NoTargets => "its host is not scraped",
         (_, Purpose::Monitor) => "nothing is scraped",
         (_, Purpose::ApiCaller) => "the API server's calls fail",
         _ => "its requests fail",

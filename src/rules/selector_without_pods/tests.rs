@@ -23,6 +23,7 @@ fn the_label_that_differs_comes_first_and_the_undo_suits_the_writer() {
             (Critical, difference, watched(&workload, by("kubectl-edit"))),
             (Critical, "kubectl -n shop set selector", on(&workload, by("kubectl-edit"))),
             (Critical, "helm -n apps rollback shop", on(&workload, by("helm"))),
+            (Critical, "helm -n apps history shop", watched(&workload, by("helm"))),
             (Critical, "back, in the source that Argo CD deploys", on(&workload, by("argocd-controller"))),
             (Critical, "back, in the source that Flux deploys", on(&workload, by("helm-controller"))),
             (Critical, "back, in the source that Terraform deploys", on(&workload, by("terraform-provider-helm_v2"))),

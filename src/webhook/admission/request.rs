@@ -170,9 +170,9 @@ impl<'a, O: Deserialize<'a>, G: Deserialize<'a>> Body<O, G> {
         Kind::of(&self.kind.group, &self.kind.kind).filter(|kind| kind.is_judged())
     }
 
-    fn subject(&mut self, write: Write, metadata: wire::Metadata) -> Subject {
+    fn subject(&mut self, write: Write, mut metadata: wire::Metadata) -> Subject {
         // With no field manager in the options, the API server has made one from the user agent.
-        let stated = self.options.take().and_then(|options| options.field_manager);
+        let stated = self.options.take().and_then(|options| options.field_manager).or(metadata.requester.take());
         let field_manager = stated.or_else(|| metadata.latest_writer().map(Text::from));
         Subject::Write { write, metadata: Box::new(metadata), field_manager }
     }
@@ -203,6 +203,9 @@ impl Body<Box<wire::Object>, Vec<Text>> {
             self.old_object.iter().flat_map(|old| &old.metadata.finalizers).any(|name| name == "orphan");
         let old = self.old_object.take().map(|mut old| old.take_version(kind)).transpose().ok()?;
         let mut object = self.object.take();
+        if let Some(new) = &mut object {
+            new.metadata.requester = self.options.as_mut().and_then(|options| options.field_manager.take());
+        }
         let new = object.as_mut().map(|new| new.take_version(kind)).transpose().ok()?;
         let write = match self.operation {
             Operation::Create => Write::Create(new?),

@@ -81,7 +81,7 @@ fn an_ordinary_release_is_warned_only_of_the_requests_that_it_drops() {
 #[test]
 fn a_broken_release_is_undone_as_printed_and_then_takes_the_corrected_chart() {
     let (plane, _webhook) = (plane(), guard_with(patient(), "undo-helm", ""));
-    let selecting = |labels: &str| selector_service().with(&format!("spec: {{selector: {{{labels}}}}}"));
+    let selecting = |labels: &str| service().with(&format!("spec: {{selector: {{{labels}}}}}"));
     let versions = [("good", "app: web"), ("broken", "app: wbe"), ("corrected", "tier: front"), ("bare", "")];
     for (version, labels) in versions {
         write_chart(
@@ -111,5 +111,10 @@ fn a_broken_release_is_undone_as_printed_and_then_takes_the_corrected_chart() {
 
         deploy("corrected");
         assert_eq!(plane.admin.read(&namespace, &service()).unwrap()["spec"]["selector"]["tier"], "front");
+
+        // A rollback would take back the last upgrade, and not this.
+        let by_hand = format!(r#"kubectl -n {namespace} patch service web -p '{{"spec":{{"selector":null}}}}'"#);
+        let warnings = plane.shell("writer", &by_hand).ok().stderr;
+        assert!(warnings.contains("set selector service web tier=front"), "{warnings}");
     }
 }

@@ -5,7 +5,7 @@ use lab::{Options, Prometheus, isolated, wait_for, wait_for_some};
 use serde_json::{Value, json};
 
 use super::Site;
-use crate::support::{A, binary};
+use crate::support::{A, binary, write_chart};
 
 #[test]
 fn two_replicas_give_one_event_and_one_alert_until_the_service_is_mended() {
@@ -94,13 +94,8 @@ fn the_role_allows_finding_kube_dns(site: &Site) {
 }
 
 fn a_migration_and_an_upgrade(site: &Site) {
-    let chart = |version: &str, objects: [Value; 2]| {
-        site.plane.folder.write(format!("{version}/Chart.yaml"), "{apiVersion: v2, name: app, version: 1.0.0}");
-        let documents = objects.map(|object| serde_saphyr::to_string(&object).unwrap());
-        site.plane.folder.write(format!("{version}/templates/all.yaml"), documents.join("---\n"));
-    };
-    chart("v1", [service(), endpoints(&[A])]);
-    chart("v2", [service(), slice(&[A])]);
+    write_chart(&site.plane, "v1", &[service(), endpoints(&[A])]);
+    write_chart(&site.plane, "v2", &[service(), slice(&[A])]);
     site.helm("install app ./v1 -n upgraded --create-namespace");
     site.plane.namespace("migrated", "", &[service()]);
     site.plane.folder.write("endpoints.json", endpoints(&[A]).to_string());
