@@ -16,6 +16,8 @@ use crate::model::text::shell_word;
 use crate::report;
 use crate::report::Unchecked;
 
+const FINDINGS_PER_WRITE: usize = 100;
+
 /// Check manifests before they are applied
 #[derive(Debug, clap::Args)]
 #[command(group = clap::ArgGroup::new("state").args(["before", "cluster"]).multiple(true))]
@@ -122,8 +124,11 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let printed = report::Findings { findings: &findings, unchecked: &all };
     output::data(&match args.output {
         Format::Text => {
-            let mut located = findings.iter().zip(locations);
-            located.try_for_each(|(finding, location)| output::data(&report::with_excerpt(finding, location)))?;
+            for (findings, locations) in findings.chunks(FINDINGS_PER_WRITE).zip(locations.chunks(FINDINGS_PER_WRITE)) {
+                let texts =
+                    findings.iter().zip(locations).map(|(finding, location)| report::with_excerpt(finding, location));
+                output::data(&texts.collect::<String>())?;
+            }
             report::summary(&findings, &report::coverage(&set), &all)
         }
         Format::Json => report::pretty(&printed),

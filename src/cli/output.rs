@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 
+use anstream::ColorChoice;
 use anyhow::Context as _;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -10,7 +11,11 @@ use crate::manifest::Problem;
 use crate::report::Unchecked;
 
 pub fn data(text: &str) -> anyhow::Result<()> {
-    write(anstream::stdout().lock(), text)
+    // Left to the stream, stripping makes a write of each stretch between two colours.
+    match anstream::stdout().current_choice() {
+        ColorChoice::Never => verbatim(&anstream::adapter::strip_str(text).collect::<String>()),
+        _ => write(anstream::stdout().lock(), text),
+    }
 }
 
 /// For users' own text, from which nothing may be stripped.

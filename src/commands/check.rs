@@ -110,8 +110,8 @@ impl<'a> Check<'a> {
 fn located<'a>(unit: &Unit<'a>, mut finding: Finding) -> Option<(Finding, &'a Member)> {
     // A selector in a file is not changed by a command against a cluster.
     let Fix { undo, forward, .. } = &mut finding.violation.fix;
-    for advice in undo.iter_mut().chain([forward]) {
-        advice.command.take_if(|it| matches!(it, Command::SetSelector(_) | Command::HelmRollback { .. }));
+    for advice in undo.as_deref_mut().into_iter().chain([forward]) {
+        advice.command.take_if(|it| matches!(**it, Command::SetSelector(_) | Command::HelmRollback { .. }));
     }
     let unknowns: Vec<_> = unit.group(&finding.service).filter_map(|member| member.unknowns.as_ref()).collect();
     for unknowns in unknowns {

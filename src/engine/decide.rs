@@ -38,7 +38,7 @@ pub fn finding(context: &Context<'_, '_>, mut violation: Violation, action: Acti
         if may_wait && decision == Decision::Warn && (is_delete || !breaks) {
             return None;
         }
-        awaits = (breaks && !is_delete).then(|| side.clone());
+        awaits = (breaks && !is_delete).then(|| side.clone().into());
     }
     if matches!(context.origin, Origin::Review { .. }) {
         keep_from_other_tenant(case, &mut violation);
@@ -110,7 +110,7 @@ pub fn blame_change(violation: &mut Violation, known: &Break, service: Option<&S
     violation.facts = violation.facts.without(Fact::PastStartUp);
     if let Some((former, service)) = known.former_selector.as_ref().zip(service) {
         violation.message = format!("{}; a recent change {}", violation.message, former.change_to(&service.selector));
-        violation.fix.undo = Some(Advice::restore_earlier_selector(service, former));
+        violation.fix.undo = Some(Advice::restore_earlier_selector(service, former).into());
     } else if violation.strength != Strength::Strong {
         violation.message += "; a recent change caused this";
     }

@@ -28,15 +28,16 @@ pub struct Outcome {
 pub fn run(endpoints: &Endpoints, slices: &mut Vec<Arc<Slice>>) -> Outcome {
     let (mut made, mut dropped, mut repeated, mut undecided) = (Vec::new(), 0, None, false);
     let subsets = canonical(&endpoints.subsets);
-    undecided |= matches!(subsets, Cow::Owned(_)) && nodes_disagree(&endpoints.subsets);
+    let is_repacked = matches!(subsets, Cow::Owned(_));
+    undecided |= is_repacked && nodes_disagree(&endpoints.subsets);
     for subset in subsets.iter() {
         if let Some(pair) = subset.ports.windows(2).find(|pair| pair[0].name == pair[1].name) {
             repeated = Some(pair[0].name.clone());
             continue;
         }
         // Which of two entries for one address the controller keeps depends on a hash.
-        undecided |=
-            subset.backends.windows(2).any(|pair| (pair[0].ip, pair[0].target) == (pair[1].ip, pair[1].target));
+        undecided |= is_repacked
+            && subset.backends.windows(2).any(|pair| (pair[0].ip, pair[0].target) == (pair[1].ip, pair[1].target));
         dropped += subset.backends.len().saturating_sub(MIRROR_CAP);
         let backends = capped(&subset.backends);
         let (ipv4, ipv6) = backends.split_at(backends.partition_point(|backend| backend.ip.is_ipv4()));

@@ -86,7 +86,13 @@ impl<'a> View<'a> {
     /// references that need a grant.
     pub fn referrers(self, lookup: Lookup<'a>) -> ServiceLinks {
         let Lookup { namespace, name, service, earlier, .. } = lookup;
-        let found = [namespace, ""].map(|there| self.neighbours(there, move |links| links.referrers(name, service)));
+        let mut found = Vec::new();
+        for there in [namespace, ""] {
+            self.neighbours(there, move |links| links.referrers(name, service)).for_each(|it| found.push(it));
+        }
+        if found.is_empty() && earlier.is_empty() && !name.is_empty() {
+            return ServiceLinks { gaps: self.gaps(lookup, &[]), ..ServiceLinks::default() };
+        }
         let (mut referrals, ports) = (Vec::new(), service.map(PortSet::of));
         let was_served: BTreeSet<_> = earlier.iter().filter(|it| it.finds_port()).map(Referral::reference).collect();
         let (mut room, mut too_wide) = (MAX_MONITORED, Vec::new());
@@ -119,7 +125,7 @@ impl<'a> View<'a> {
             too_wide.extend(elsewhere.or(beside_alias).filter(|_| room == 0).map(|_| too_wide_gap(referrer)));
         };
         let is_for_this = |reference: &Reference| reference.may_be_for(namespace, name, service);
-        for referrer in ordered(found.into_iter().flatten()) {
+        for referrer in ordered(found.into_iter()) {
             let counts = |at: &usize| {
                 is_for_this(&referrer.references[*at]) && self.is_followed(referrer, &referrer.references[*at])
             };

@@ -23,8 +23,10 @@ mod read_set;
 mod source;
 mod view;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use self::cluster_ips::ClusterIps;
 pub use self::lookup::Lookup;
@@ -50,7 +52,7 @@ impl Default for Index {
     fn default() -> Self {
         let (rounds, counts) = ([0; Source::COUNT], [0; Source::COUNT]);
         Self {
-            namespaces: HashMap::new(),
+            namespaces: HashMap::default(),
             cluster_ips: ClusterIps::default(),
             rounds,
             counts,

@@ -1,8 +1,8 @@
 //! The records of one namespace.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::Source;
@@ -37,7 +37,7 @@ impl Members {
         endpoints.chain(self.slices.iter().filter_map(|it| it.value.hand_written_backends()))
     }
 
-    /// The controllers write the same backends to the Endpoints and to a slice. One copy takes a sixth less memory.
+    /// The controllers write the same backends and ports to the Endpoints and to a slice. One copy takes a fifth less memory.
     fn share_backends(&mut self) {
         let (Some(endpoints), [slice]) = (&mut self.endpoints, &self.slices[..]) else { return };
         if let Some(Endpoints { subsets, .. }) = Arc::get_mut(&mut endpoints.value)
@@ -45,6 +45,9 @@ impl Members {
             && subset.backends == slice.value.backends
         {
             subset.backends = Arc::clone(&slice.value.backends);
+            if subset.ports == slice.value.ports {
+                subset.ports = Arc::clone(&slice.value.ports);
+            }
         }
     }
 }

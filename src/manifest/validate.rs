@@ -64,7 +64,7 @@ pub fn mistake(kind: Kind, object: &Value) -> Option<(FieldPath, String)> {
     find(object, &mut Vec::new(), &|path, value| match (path, value) {
         (["metadata", "annotations" | "managedFields", ..] | ["status", ..], _) => None,
         ([.., key], _) if is_odd(key) => Some(format!("'{key}' is not a valid field")),
-        (_, Value::String(text)) if text.contains("{{") || is_odd(text) => {
+        (_, Value::String(text)) if text.as_bytes().windows(2).any(|pair| pair == b"{{") || is_odd(text) => {
             Some(format!("'{text}' is not a valid value"))
         }
         // In a command that we print, it would be read as a flag, or name something else.

@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use compact_str::ToCompactString as _;
 use serde::{Deserialize, Serialize, Serializer};
-use smallvec::SmallVec;
 
 use super::text::printable;
 use super::{Fact, Facts, Fix, Key, Kind, RuleId, Subject, Text};
@@ -112,7 +111,7 @@ pub struct Violation {
     /// The link worked before the writes. Otherwise it is new, or was broken already.
     pub breaks: bool,
     /// The objects that do not fit together, so that a write to any of them could fix it.
-    pub sides: SmallVec<[Key; 2]>,
+    pub sides: Vec<Key>,
     /// The rule holds that this case must not be denied, whatever the configuration says.
     pub advisory: bool,
 }
@@ -227,7 +226,7 @@ pub struct Finding {
     /// The earlier manifests or the cluster have it too, and no less severely. Only `check` finds that out.
     pub predates_change: bool,
     /// The object that the same release has yet to update, which would end it.
-    pub awaits: Option<Key>,
+    pub awaits: Option<Box<Key>>,
 }
 
 impl Deref for Finding {

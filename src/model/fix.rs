@@ -5,20 +5,21 @@ use std::borrow::Cow;
 use super::text::shell_word;
 use super::{Deployer, Kind, LabelSet, Service, Text, keys};
 
+/// What few fixes have is boxed, as an audit can hold a hundred thousand.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fix {
     /// How to take back a write that may be a mistake.
-    pub undo: Option<Advice>,
+    pub undo: Option<Box<Advice>>,
     pub forward: Advice,
     /// What to do if the write is denied, where `forward` takes it as made.
-    pub if_denied: Option<Advice>,
+    pub if_denied: Option<Box<Advice>>,
 }
 
 /// Advice in words, and perhaps the command that carries it out.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Advice {
     pub words: Cow<'static, str>,
-    pub command: Option<Command>,
+    pub command: Option<Box<Command>>,
     /// All advice that a denial can give has one.
     pub remedy: Option<Remedy>,
 }
@@ -150,7 +151,7 @@ impl Command {
 
 impl Advice {
     pub fn run(advice: impl Into<Cow<'static, str>>, command: Command) -> Self {
-        Self { words: advice.into(), command: Some(command), remedy: None }
+        Self { words: advice.into(), command: Some(command.into()), remedy: None }
     }
 
     /// `words` say what to do to the selector. Where a tool deploys it, that has to be done in the tool's source.
@@ -173,7 +174,9 @@ impl Advice {
     /// The same for a change that other upgrades may have followed.
     pub fn restore_earlier_selector(service: &Service, former: &LabelSet) -> Self {
         let advice = Self::restore_selector("put the selector back", service, former);
-        let Some(Command::HelmRollback { namespace, release }) = advice.command else { return advice };
+        let Some(Command::HelmRollback { namespace, release }) = advice.command.as_deref().cloned() else {
+            return advice;
+        };
         Self::run(
             "run helm rollback to the revision before that change, which you can find with",
             Command::HelmHistory { namespace, release },
@@ -209,21 +212,21 @@ impl<T: Into<Advice>> From<T> for Fix {
 
 impl Fix {
     pub fn or_undo(self, undo: Option<Advice>) -> Self {
-        Self { undo, ..self }
+        Self { undo: undo.map(Box::new), ..self }
     }
 
     pub fn if_denied(self, advice: Advice) -> Self {
-        Self { if_denied: Some(advice), ..self }
+        Self { if_denied: Some(advice.into()), ..self }
     }
 
     /// A write that is denied is not made, so there is nothing to undo.
     pub fn way_forward(&self) -> &Advice {
-        self.if_denied.as_ref().unwrap_or(&self.forward)
+        self.if_denied.as_deref().unwrap_or(&self.forward)
     }
 
     pub fn text(&self, namespace: &str, service: &str) -> String {
         let forward = self.forward.text(namespace, service);
-        match &self.undo {
+        match self.undo.as_deref() {
             Some(Advice { words, command: None, .. }) => format!("if this is a mistake, {words}; otherwise {forward}"),
             // The space keeps the semicolon out of a command that is copied.
             Some(undo) => format!("if this is a mistake, {} ; otherwise {forward}", undo.text(namespace, service)),

@@ -87,7 +87,7 @@ impl<'a> AuditReport<'a> {
             let rows = counts.into_iter().map(|(name, [a, b, c])| [name, a.to_string(), b.to_string(), c.to_string()]);
             table([title, "CRITICAL", "WARNING", "INFO"], &rows.collect::<Vec<_>>())
         });
-        let can_repair = |it: &Row<'_>| it.finding.fix.forward.command.as_ref().is_some_and(Command::is_repair);
+        let can_repair = |it: &Row<'_>| it.finding.fix.forward.command.as_deref().is_some_and(Command::is_repair);
         let advice = "`sliceguard repair` deletes the orphans and leftovers that nothing depends on.\n";
         tables.concat() + if self.findings.iter().any(can_repair) { advice } else { "" }
     }

@@ -163,7 +163,7 @@ impl<'a> Case<'a> {
             strength: Strength::Strong,
             breaks: false,
             facts: rule.rule().facts,
-            sides: SmallVec::new(),
+            sides: Vec::new(),
             advisory: false,
         }
     }

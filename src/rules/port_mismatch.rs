@@ -67,7 +67,9 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
         };
         if case.written_service().is_some() {
             violation.fix.if_denied = Some(
-                Remedy::AddPortToBackends.worded("first give the backends the new port, beside those that they have"),
+                Remedy::AddPortToBackends
+                    .worded("first give the backends the new port, beside those that they have")
+                    .into(),
             );
         } else {
             violation.advisory = case.is_replacing_mirror();

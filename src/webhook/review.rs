@@ -136,7 +136,7 @@ impl App {
         }
         let (selectors, pods_not_read) =
             (read.pods.clone(), Gap::new(Unread::Kind(Kind::Pod), "could not all be read in time"));
-        let Some(live) = self.read_live(namespace, read, cached.denies()).await else {
+        let Some(live) = Box::pin(self.read_live(namespace, read, cached.denies())).await else {
             let not_confirmed = gap("it could not confirm a finding with the API server in time");
             return cached.unconfirmed(if selectors.is_empty() { not_confirmed } else { pods_not_read }, |_| true);
         };

@@ -140,7 +140,10 @@ fn each_is_caught_where_the_table_says_and_nowhere_else() {
         let notes =
             || events(&plane, &play.namespace).iter().map(|event| event["note"].to_string()).collect::<String>();
         let what = format!("{}, by {} and {}", play.case["mistake"], play.writer, play.target_port);
-        match play.rule().filter(|_| play.case["afterwards"] == true && at_write(play.case, play.writer) != Some(REFUSED)) {
+        match play
+            .rule()
+            .filter(|_| play.case["afterwards"] == true && at_write(play.case, play.writer) != Some(REFUSED))
+        {
             Some(rule) => wait_for(&what, || notes().contains(&format!("[{rule}]"))),
             None => assert_eq!(notes(), "", "{what}"),
         }

@@ -20,6 +20,9 @@ pub fn merged(mut findings: Vec<(Finding, &Member)>) -> Vec<(Finding, &Location)
             && (at.inclusion.overlay.is_none() || a.namespace == b.namespace)
     });
 
+    if findings.iter().all(|(_, member)| member.inclusion.overlay.is_none()) {
+        return findings.into_iter().map(|(finding, member)| (finding, &member.location)).collect();
+    }
     let (mut merged, mut places, mut repeats) = (Vec::<(Finding, _)>::new(), HashMap::new(), HashMap::new());
     for (finding, member) in findings {
         // Overlays give an object other names and namespaces. Within one overlay, each copy of it counts.

@@ -55,7 +55,7 @@ fn findings(forecast: &Forecast, config: &Config) -> Vec<Finding> {
 
 /// Whether the finding is about this object, and its fix is to delete it.
 fn deletes(finding: &Finding, object: &FullObject) -> bool {
-    finding.fix.forward.command.as_ref().is_some_and(Command::is_repair)
+    finding.fix.forward.command.as_deref().is_some_and(Command::is_repair)
         && *finding.object() == object.record.key(&finding.namespace)
 }
 

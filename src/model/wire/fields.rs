@@ -18,19 +18,17 @@ pub fn parse_ip(text: &str) -> Option<IpAddr> {
     Ip::parse(text).map(Ip::get)
 }
 
-fn parse_ipv4(mut text: &[u8]) -> Option<Ipv4Addr> {
-    let mut octets = [0; 4];
-    for (place, octet) in octets.iter_mut().enumerate() {
-        let mut rest = if place == 0 { text } else { text.strip_prefix(b".")? };
-        let (length, mut number) = (rest.len(), 0_u32);
-        while let [digit @ b'0'..=b'9', more @ ..] = rest
-            && number < 100
-        {
-            (number, rest) = (number * 10 + u32::from(digit - b'0'), more);
+fn parse_ipv4(text: &[u8]) -> Option<u32> {
+    // The 1 that `bits` starts with counts the octets, and `octet` is `None` before its first digit.
+    let (mut bits, mut octet) = (1_u64, None::<u64>);
+    for byte in text {
+        match byte {
+            b'0'..=b'9' => octet = Some(Some(octet.unwrap_or(0) * 10 + u64::from(byte - b'0')).filter(|it| *it < 256)?),
+            b'.' if bits < 1 << 24 => bits = bits << 8 | octet.take()?,
+            _ => return None,
         }
-        (*octet, text) = (u8::try_from(number).ok().filter(|_| rest.len() < length)?, rest);
     }
-    text.is_empty().then(|| octets.into())
+    u32::try_from((bits << 8 | octet?) ^ 1 << 32).ok()
 }
 
 /// Hands a string to a function without copying it.
@@ -52,14 +50,17 @@ impl<T, F: FnOnce(&str) -> Option<T>> Visitor<'_> for Str<F> {
 #[derive(Clone, Copy, Debug, Hash)]
 pub struct Ip(u128);
 
+const IPV4_MAPPED: u128 = 0xffff << 32;
+
 impl Ip {
     fn parse(text: &str) -> Option<Self> {
-        let ip = parse_ipv4(text.as_bytes()).map(|ip| ip.to_ipv6_mapped()).or_else(|| text.parse().ok())?;
-        Some(Self(ip.to_bits()))
+        let mapped = parse_ipv4(text.as_bytes()).map(|bits| IPV4_MAPPED | u128::from(bits));
+        mapped.or_else(|| text.parse().ok().map(Ipv6Addr::to_bits)).map(Self)
     }
 
     pub fn get(self) -> IpAddr {
-        Ipv6Addr::from_bits(self.0).to_canonical()
+        u32::try_from(self.0 ^ IPV4_MAPPED)
+            .map_or_else(|_| Ipv6Addr::from_bits(self.0).into(), |bits| Ipv4Addr::from_bits(bits).into())
     }
 }
 
