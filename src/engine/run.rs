@@ -126,7 +126,7 @@ fn with_context(case: &Case<'_>, mut violation: Violation) -> Violation {
         let is_failing =
             |port: &&ServicePort| violation.subject.ports.binary_search(&port.port.to_compact_string()).is_ok();
         let failing: Vec<_> =
-            case.service().into_iter().flat_map(|service| &service.ports).filter(is_failing).collect();
+            case.service().into_iter().flat_map(|service| &*service.ports).filter(is_failing).collect();
         let needs_traffic = |it: &&Referral| {
             it.referrer.kind.purpose() != Purpose::Reader
                 && !matches!(it.reference().reads, Reads::Dns | Reads::Nothing | Reads::PossiblyEndpoints)

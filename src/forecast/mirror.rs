@@ -6,7 +6,9 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::{Packed, repack};
-use crate::model::{AddressType, Backend, Digest, Endpoints, Family, Health, Manager, Port, Slice, Subset, Text};
+use crate::model::{
+    AddressType, Backend, Digest, Endpoints, Family, Health, Manager, Port, ShortDigest, Slice, Subset, Text,
+};
 
 /// The default of `--mirroring-max-endpoints-per-subset`, which is also the most that a slice can hold.
 pub const MIRROR_CAP: usize = 1000;
@@ -89,7 +91,7 @@ fn canonical(subsets: &[Subset]) -> Cow<'_, [Subset]> {
         addresses: subset.backends.iter().map(|backend| (identity(backend), backend.is_ready())).collect(),
     }));
     let nodes = nodes(subsets);
-    let backend = |((ip, target), ready): ((IpAddr, Option<Digest>), bool)| Backend {
+    let backend = |((ip, target), ready): ((IpAddr, Option<ShortDigest>), bool)| Backend {
         ip,
         target,
         health: Health::ready_if(ready),
@@ -110,7 +112,7 @@ fn canonical(subsets: &[Subset]) -> Cow<'_, [Subset]> {
 }
 
 /// The node of each address that names one.
-fn nodes(subsets: &[Subset]) -> BTreeMap<(IpAddr, Option<Digest>), Digest> {
+fn nodes(subsets: &[Subset]) -> BTreeMap<(IpAddr, Option<ShortDigest>), Digest> {
     let backends = subsets.iter().flat_map(|subset| subset.backends.iter());
     backends.filter_map(|backend| Some(((backend.ip, backend.target), backend.node?))).collect()
 }

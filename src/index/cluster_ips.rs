@@ -16,14 +16,14 @@ pub(super) struct ClusterIps(BTreeMap<IpAddr, Arc<Service>>);
 
 impl ClusterIps {
     pub fn add(&mut self, service: &Arc<Service>) {
-        self.0.extend(service.cluster_ips.iter().map(|ip| (*ip, Arc::clone(service))));
+        self.0.extend(service.cluster_ips().map(|ip| (ip, Arc::clone(service))));
     }
 
     /// A relist can show an address's new Service before it sweeps the old one.
     pub fn remove(&mut self, service: &Arc<Service>) {
-        for ip in &service.cluster_ips {
-            if self.0.get(ip).is_some_and(|owner| Arc::ptr_eq(owner, service)) {
-                self.0.remove(ip);
+        for ip in service.cluster_ips() {
+            if self.0.get(&ip).is_some_and(|owner| Arc::ptr_eq(owner, service)) {
+                self.0.remove(&ip);
             }
         }
     }
@@ -42,7 +42,8 @@ impl View<'_> {
             let next_from = |from: IpAddr| Some(*owners.range(from..).next()?.0);
             for ip in member.hand_written_backends().flat_map(|backends| listed_in(backends, next_from)) {
                 let name = &owners[&ip].meta.name;
-                let has_it = |service: Option<&Service>| service.is_some_and(|it| it.cluster_ips.contains(&ip));
+                let has_it =
+                    |service: Option<&Service>| service.is_some_and(|it| it.cluster_ips().any(|own| own == ip));
                 if has_it(self.service(namespace, name)) {
                     found.insert(ip, ClusterIpOwner::Here(name.clone()));
                 } else if !has_it(index.service(namespace, name)) {

@@ -296,7 +296,7 @@ impl<'a> View<'a> {
     fn served_beside_aliases(self, reference: &Reference, room: &mut usize) -> Served {
         let others =
             self.selected(reference).take(*room).inspect(|_| *room -= 1).filter(|(_, it)| !it.is_external_name());
-        let names: BTreeSet<_> = others.flat_map(|(_, it)| &it.ports).map(|it| it.port.name.clone()).collect();
+        let names: BTreeSet<_> = others.flat_map(|(_, it)| &*it.ports).map(|it| it.port.name.clone()).collect();
         if names.is_empty() { Served::Nothing } else { Served::Ports(names) }
     }
 

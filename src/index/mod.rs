@@ -19,6 +19,7 @@ mod grants;
 mod links;
 mod lookup;
 mod namespace;
+mod port_lists;
 mod read_set;
 mod source;
 mod view;
@@ -31,6 +32,7 @@ use foldhash::HashMap;
 use self::cluster_ips::ClusterIps;
 pub use self::lookup::Lookup;
 use self::namespace::{Namespace, Stamped};
+use self::port_lists::PortLists;
 pub use self::read_set::ReadSet;
 pub use self::source::{Content, Item, Source};
 pub use self::view::{Overlay, View};
@@ -40,6 +42,7 @@ use crate::model::{Detail, Fact, Facts, Gap, Group, Kind, Mode, Object, Proxy, P
 pub struct Index {
     namespaces: HashMap<Text, Namespace>,
     cluster_ips: ClusterIps,
+    port_lists: PortLists,
     rounds: [u32; Source::COUNT],
     counts: [usize; Source::COUNT],
     /// The kinds of which it may lack objects.
@@ -54,6 +57,7 @@ impl Default for Index {
         Self {
             namespaces: HashMap::default(),
             cluster_ips: ClusterIps::default(),
+            port_lists: PortLists::default(),
             rounds,
             counts,
             kind_gaps: Vec::new(),
@@ -93,7 +97,7 @@ impl Index {
         self.listed.as_ref().is_none_or(|listed| listed.contains(namespace))
     }
 
-    pub fn store(&mut self, Item { namespace, name, content }: Item) {
+    pub fn store(&mut self, Item { namespace, name, mut content }: Item) {
         let source = content.source();
         let round = self.rounds[source.position()];
         if let (Content::Object(object), Some(found)) = (&content, self.namespaces.get_mut(&namespace))
@@ -102,6 +106,9 @@ impl Index {
             return;
         }
         self.remove(source, &namespace, &name);
+        if let Content::Object(object) = &mut content {
+            self.port_lists.share(object);
+        }
         if let Content::Object(Object::Neighbour(neighbour)) = &content {
             if neighbour.is_empty() {
                 return;

@@ -37,7 +37,7 @@ impl Members {
         endpoints.chain(self.slices.iter().filter_map(|it| it.value.hand_written_backends()))
     }
 
-    /// The controllers write the same backends and ports to the Endpoints and to a slice. One copy takes a fifth less memory.
+    /// The controllers write the same backends to the Endpoints and to a slice. One copy takes a sixth less memory.
     fn share_backends(&mut self) {
         let (Some(endpoints), [slice]) = (&mut self.endpoints, &self.slices[..]) else { return };
         if let Some(Endpoints { subsets, .. }) = Arc::get_mut(&mut endpoints.value)
@@ -45,9 +45,6 @@ impl Members {
             && subset.backends == slice.value.backends
         {
             subset.backends = Arc::clone(&slice.value.backends);
-            if subset.ports == slice.value.ports {
-                subset.ports = Arc::clone(&slice.value.ports);
-            }
         }
     }
 }

@@ -155,8 +155,8 @@ fn over(old: &Object, mut new: Version) -> Version {
         (Object::Service(old), Object::Service(new)) => {
             let new = Arc::make_mut(new);
             new.meta.uid = old.meta.uid;
-            if new.cluster_ips.is_empty() && !new.is_external_name() {
-                new.cluster_ips.clone_from(&old.cluster_ips);
+            if new.cluster_ips().next().is_none() && !new.is_external_name() {
+                (new.ipv4, new.ipv6) = (old.ipv4, old.ipv6.clone());
             }
         }
         (Object::Endpoints(old), Object::Endpoints(new)) => {

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::fmt;
 use std::net::IpAddr;
-use std::num::NonZeroU64;
+use std::num::{NonZeroU32, NonZeroU64};
 
 use serde::{Deserialize, Serialize};
 
@@ -113,12 +113,23 @@ impl Digest {
     }
 }
 
+/// A name that is only compared with those of the same address, for which 32 bits are enough.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(Rust, packed)]
+pub struct ShortDigest(NonZeroU32);
+
+impl From<Digest> for ShortDigest {
+    fn from(Digest(bits): Digest) -> Self {
+        Self(NonZeroU32::new((bits.get() >> 32) as u32).unwrap_or(NonZeroU32::MIN))
+    }
+}
+
 /// One address of Endpoints or of a slice. A large cluster has millions, so it keeps no text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Backend {
     pub ip: IpAddr,
     /// The name in `targetRef`. The mirror keeps apart two pods that share an address.
-    pub target: Option<Digest>,
+    pub target: Option<ShortDigest>,
     pub health: Health,
     pub node: Option<Digest>,
 }

@@ -26,11 +26,11 @@ impl<'a> FromIterator<(&'a str, &'a str)> for LabelSet {
     fn from_iter<I: IntoIterator<Item = (&'a str, &'a str)>>(pairs: I) -> Self {
         let mut pairs: Vec<_> = pairs.into_iter().collect();
         pairs.sort_unstable();
-        let mut text = Text::default();
+        let bytes: usize = pairs.iter().map(|(key, value)| key.len() + value.len() + "=,".len()).sum();
+        let mut text = Text::with_capacity(bytes.saturating_sub(1));
         for (key, value) in pairs {
             text.extend([if text.is_empty() { "" } else { "," }, key, "=", value]);
         }
-        text.shrink_to_fit();
         Self(text)
     }
 }

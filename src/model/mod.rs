@@ -27,7 +27,7 @@ pub mod wire;
 mod write;
 mod writer;
 
-pub use backend::{AddressType, Backend, Digest, Family, Health, Port, Protocol, ProxyLabels, listed_in};
+pub use backend::{AddressType, Backend, Digest, Family, Health, Port, Protocol, ProxyLabels, ShortDigest, listed_in};
 pub use breaks::{Break, Breaks, BrokenLink, EventId};
 pub use environment::{Controllers, Environment, KubernetesVersion, Proxy};
 pub use finding::{Action, Decision, Evidence, Finding, Mode, Place, Severity, Strength, Violation};

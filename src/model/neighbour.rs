@@ -137,7 +137,7 @@ pub struct Template {
     /// Those that a Rollout puts on some of its pods, as for a canary. A key may be here more than once.
     pub added_labels: LabelSet,
     /// The container ports, those of sidecars included, in the order in which a name is looked up.
-    pub ports: Box<[Port]>,
+    pub ports: Arc<[Port]>,
     /// How many of `ports`, at its end, are those of sidecars.
     pub sidecar_ports: usize,
     /// The TCP ports that a probe connects to, so something listens there.

@@ -205,7 +205,7 @@ impl<'a> PortSet<'a> {
 
     fn aliases(&self) -> BTreeMap<TargetPort, Vec<&'a ServicePort>> {
         let mut ports = BTreeMap::<_, Vec<_>>::new();
-        for own in &self.service.ports {
+        for own in &*self.service.ports {
             let aliases = [
                 Some(TargetPort::Name(own.port.name.clone())),
                 own.port.number.map(TargetPort::Number),

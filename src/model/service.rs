@@ -1,9 +1,8 @@
 //! What the forecast and the rules need to know of a Service.
 
 use std::fmt;
-use std::net::IpAddr;
-
-use smallvec::SmallVec;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::sync::Arc;
 
 use super::text::shown;
 use super::{Deployer, Family, LabelSet, Meta, Port, Text};
@@ -20,8 +19,9 @@ pub struct Service {
     /// The host that it is an alias for, if it is of type ExternalName.
     pub external_name: Option<Box<Text>>,
     pub headless: bool,
-    /// A manifest seldom has any.
-    pub cluster_ips: SmallVec<[IpAddr; 1]>,
+    /// Its cluster IPs, which a manifest seldom has.
+    pub ipv4: Option<Ipv4Addr>,
+    pub ipv6: Option<Box<Ipv6Addr>>,
     /// Whether `ipFamilies` has IPv4 and IPv6, in that order. A manifest often has neither.
     pub families: [bool; 2],
     /// For each family, whether it has a node port, a load balancer or an external IP.
@@ -30,7 +30,7 @@ pub struct Service {
     pub external_policy: Policy,
     pub publishes_not_ready: bool,
     /// Sorted.
-    pub ports: Box<[ServicePort]>,
+    pub ports: Arc<[ServicePort]>,
     /// It has an owner, so an operator made it.
     pub owned: bool,
     /// It has the `service-proxy-name` label, so kube-proxy leaves it alone.
@@ -47,7 +47,7 @@ pub enum Policy {
     Local,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ServicePort {
     pub port: Port,
     /// The port's own number where `targetPort` is not set.
@@ -75,6 +75,10 @@ impl Service {
         self.headless && self.ports.is_empty()
     }
 
+    pub fn cluster_ips(&self) -> impl Iterator<Item = IpAddr> + use<> {
+        self.ipv4.map(IpAddr::V4).into_iter().chain(self.ipv6.as_deref().copied().map(IpAddr::V6))
+    }
+
     pub fn is_external_name(&self) -> bool {
         self.external_name.is_some()
     }
@@ -93,7 +97,7 @@ impl Service {
         let same_target = |(a, b): (&ServicePort, &ServicePort)| (a.port.key(), &a.target) == (b.port.key(), &b.target);
         (&self.selector, self.is_external_name(), self.ports.len())
             == (&other.selector, other.is_external_name(), other.ports.len())
-            && self.ports.iter().zip(&other.ports).all(same_target)
+            && self.ports.iter().zip(&*other.ports).all(same_target)
     }
 
     /// Whether it has only the backends that somebody writes for it.

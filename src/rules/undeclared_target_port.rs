@@ -82,7 +82,7 @@ fn check(case: &Case<'_>, is_suspect: impl Fn(&Service, &ServicePort) -> bool) -
 /// the workload has no probe at all.
 fn listens_elsewhere(case: &Case<'_>, service: &Service, port: &ServicePort, is_probed: bool) -> bool {
     let is_missed = |Candidate { template, other_services, .. }: &Candidate| {
-        let others = || other_services.iter().flat_map(|other| &other.ports);
+        let others = || other_services.iter().flat_map(|other| &*other.ports);
         let is_unreached = |number: u16| others().all(|other| template.resolve(other, None) != Some(number));
         let counts =
             |number: &u16| if is_probed { template.probed.contains(number) } else { template.probed.is_empty() };

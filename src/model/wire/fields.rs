@@ -19,16 +19,16 @@ pub fn parse_ip(text: &str) -> Option<IpAddr> {
 }
 
 fn parse_ipv4(text: &[u8]) -> Option<u32> {
-    // The 1 that `bits` starts with counts the octets, and `octet` is `None` before its first digit.
-    let (mut bits, mut octet) = (1_u64, None::<u64>);
-    for byte in text {
+    let (mut bits, mut octet, mut dots, mut last) = (0, 0, 0, b'.');
+    for &byte in text {
         match byte {
-            b'0'..=b'9' => octet = Some(Some(octet.unwrap_or(0) * 10 + u64::from(byte - b'0')).filter(|it| *it < 256)?),
-            b'.' if bits < 1 << 24 => bits = bits << 8 | octet.take()?,
+            b'0'..=b'9' if octet < 26 => octet = octet * 10 + u32::from(byte - b'0'),
+            b'.' if last != b'.' && octet < 256 => (bits, octet, dots) = (bits << 8 | octet, 0, dots + 1),
             _ => return None,
         }
+        last = byte;
     }
-    u32::try_from((bits << 8 | octet?) ^ 1 << 32).ok()
+    (dots == 3 && last != b'.' && octet < 256).then_some(bits << 8 | octet)
 }
 
 /// Hands a string to a function without copying it.

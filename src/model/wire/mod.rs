@@ -26,7 +26,7 @@ pub use self::fields::parse_ip;
 use self::fields::{Address, Ip, or_default};
 pub use self::hosts::for_host;
 use super::{LabelSet, Labels, Protocol, TargetPort, Text};
-use crate::model::Digest;
+use crate::model::{Digest, ShortDigest};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
@@ -219,8 +219,8 @@ struct Target {
 
 impl Target {
     /// The mirror tells two entries for one address apart first by their targets' UIDs, and then by their names.
-    fn identity(&self) -> Option<Digest> {
-        self.uid.and(self.name)
+    fn identity(&self) -> Option<ShortDigest> {
+        self.uid.and(self.name).map(ShortDigest::from)
     }
 }
 

@@ -1,5 +1,6 @@
 //! From the shape that is sent to the compact records.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use compact_str::ToCompactString;
@@ -97,7 +98,7 @@ fn service(metadata: &Metadata, spec: &ServiceSpec) -> Service {
         target: wire.target.clone().or(wire.number.map(TargetPort::Number)),
     };
     let deployer = metadata.writer_of_selector().and_then(|it| Deployer::of(it, |key| metadata.mark(key)));
-    let cluster_ips = if spec.cluster_ips.is_empty() { spec.cluster_ip.as_slice() } else { &spec.cluster_ips };
+    let cluster_ips = || spec.cluster_ips.iter().chain(&spec.cluster_ip).filter_map(|ip| parse_ip(ip));
     Service {
         meta: meta(metadata),
         labels: metadata.label_set(),
@@ -107,7 +108,8 @@ fn service(metadata: &Metadata, spec: &ServiceSpec) -> Service {
         external_name: (spec.r#type.as_deref() == Some("ExternalName"))
             .then(|| spec.external_name.clone().unwrap_or_default().into()),
         headless: spec.cluster_ip.iter().chain(&spec.cluster_ips).any(|ip| ip == "None"),
-        cluster_ips: cluster_ips.iter().filter_map(|ip| parse_ip(ip)).collect(),
+        ipv4: cluster_ips().find_map(|ip| if let IpAddr::V4(ip) = ip { Some(ip) } else { None }),
+        ipv6: cluster_ips().find_map(|ip| if let IpAddr::V6(ip) = ip { Some(ip.into()) } else { None }),
         families: Family::BOTH.map(|family| spec.ip_families.iter().any(|name| name.parse() == Ok(family))),
         exposed: Family::BOTH.map(is_exposed),
         internal_policy: policy(&spec.internal_traffic_policy),

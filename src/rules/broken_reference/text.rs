@@ -153,7 +153,7 @@ fn ports(case: &Case<'_>, referral: &Referral) -> String {
             _ => text,
         }
     };
-    match listed(case.service().into_iter().flat_map(|it| &it.ports).map(described)) {
+    match listed(case.service().into_iter().flat_map(|it| &*it.ports).map(described)) {
         _ if is_stranger(case, referral) => "lacks it".into(),
         none if none.is_empty() => "has no ports".into(),
         some => {

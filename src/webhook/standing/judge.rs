@@ -10,7 +10,7 @@ use super::tracked::Trigger;
 use super::{Loops, TICK, pace};
 use crate::engine::{Origin, Writes};
 use crate::index::{Index, Overlay, View};
-use crate::model::{Key, Neighbour, Object, Purpose, ServiceKey, Severity, Text, Write, listed_in};
+use crate::model::{Key, Neighbour, Object, Purpose, Service, ServiceKey, Severity, Text, Write, listed_in};
 use crate::webhook::changes::Changes;
 
 /// What is to be judged although it has not changed. A namespace's Services are looked up when its turn comes.
@@ -192,8 +192,10 @@ impl Loops<'_> {
 impl Touched {
     fn add(&mut self, view: View<'_>, namespace: &Text, write: &Write) {
         let objects = [write.old_object(), write.new_object()];
-        let [old, new] = objects.map(|it| it.and_then(Object::as_service).map_or(&[][..], |it| &it.cluster_ips));
-        self.cluster_ips.extend(old.iter().chain(new).filter(|_| old != new));
+        let [old, new] = objects.map(|it| {
+            it.and_then(Object::as_service).into_iter().flat_map(Service::cluster_ips).collect::<BTreeSet<_>>()
+        });
+        self.cluster_ips.extend(&old ^ &new);
         for object in objects.into_iter().flatten() {
             let mut add_monitor =
                 |monitor: &Neighbour| _ = self.monitors.entry(monitor.key()).or_insert_with_key(|key| view.get(key));
