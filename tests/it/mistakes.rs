@@ -56,6 +56,9 @@ impl Play<'_> {
         if object["kind"] == "Service" && self.target_port == "name" {
             object["spec"]["ports"][0]["targetPort"] = "http".into();
         }
+        if object["kind"] == "Pod" {
+            object["spec"]["containers"][0]["ports"] = json!([{"name": "http", "containerPort": 8080}]);
+        }
         self.state.entry(key).or_insert(object).clone()
     }
 
