@@ -39,6 +39,8 @@ pub fn run(bench: &Bench) {
     let review = |webhook: &Webhook| Target::new(bench, webhook.port, "/validate", 10, "[duplicate-slices]");
     let [small, _, (cluster, webhook), packed] = &rigs;
 
+    // A watch that expires twice within ten seconds counts as lost, and reviews would then go unchecked.
+    std::thread::sleep(std::time::Duration::from_secs(10));
     let mut during_relist = None;
     relist(cluster, webhook, || {
         during_relist.get_or_insert_with(|| {

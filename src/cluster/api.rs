@@ -23,8 +23,8 @@ use crate::model::text::{cut, printable};
 const PAGE_SIZE: u32 = 500;
 /// A page is held whole, so one that would be larger than this is asked for again with fewer objects.
 const PAGE_BYTES: usize = 16 << 20;
-/// Several kinds are listed at once, so larger pages than this show in the peak memory.
-const USUAL_PAGE_BYTES: usize = 1 << 20;
+/// Several kinds are listed at once, so larger pages show in the peak memory. Past 1 MiB, a page's buffer doubles.
+const USUAL_PAGE_BYTES: usize = 960 << 10;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
 type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;

@@ -39,13 +39,17 @@ impl<'a> Audit<'a> {
         Ok(Self { cluster, selection, engine, index, listed_at: Instant::now() })
     }
 
-    /// The findings are ordered by namespace and Service. A namespace's pods are dropped once it is judged.
+    /// The findings are ordered by namespace and Service. A namespace's pods are dropped once it is judged, and so is
+    /// whatever will not be shown.
     pub async fn run(&self) -> Result<Evaluation, Error> {
         let is_selected = |namespace: &&Text| {
             self.selection.namespace.as_ref().is_none_or(|it| it == *namespace)
                 && !self.engine.config.exempts_namespace(namespace)
         };
-        let judge = async |namespace: &Text| self.namespace(namespace, &self.pods(namespace).await?).await;
+        let judge = async |namespace: &Text| {
+            let Evaluation { findings, gaps, .. } = self.namespace(namespace, &self.pods(namespace).await?).await?;
+            Ok::<_, Error>(Evaluation { findings, gaps, ..Evaluation::default() })
+        };
         let namespaces = stream::iter(self.index.namespaces().into_iter().filter(is_selected));
         let parts: Vec<_> = namespaces.map(judge).buffered(NAMESPACES_AT_ONCE).try_collect().await?;
         let mut all: Evaluation = parts.into_iter().collect();

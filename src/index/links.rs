@@ -30,7 +30,7 @@ enum Tag<'a> {
     ClusterWide,
     /// A monitor of this namespace, wherever it looks.
     Monitor,
-    /// Some of its fields are not known.
+    /// Some of its fields are not known, and that may matter to a Service which it has no link to.
     HasGap,
     /// A grant for the routes of this namespace, to the Service of this name. An empty name stands for any.
     Grants(&'a str, &'a str),
@@ -119,7 +119,7 @@ fn own_tags(neighbour: &Neighbour) -> impl Iterator<Item = Tag<'_>> {
     });
     let marks = [
         is_monitor.then_some(Tag::Monitor),
-        neighbour.gap.as_ref().map(|_| Tag::HasGap),
+        neighbour.gap.as_ref().filter(|gap| gap.only_about.is_none() || !gap.is_ordinary).map(|_| Tag::HasGap),
         needs_grant.then_some(Tag::NeedsGrant),
         runs,
     ];

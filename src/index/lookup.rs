@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::links::Links;
+use super::monitors::too_wide_gap;
 use super::{Overlay, Source, View};
 use crate::model::{
-    Activity, Candidate, Fact, Facts, Fit, Gap, IngressController, Kind, LabelSelector, Neighbour, Object, PodsRead,
-    PortSet, Purpose, Reads, Reference, Referral, Service, ServiceKey, ServiceLinks, Target, Template, Text, Unread,
-    WantedPort,
+    Activity, Candidate, Fact, Fit, Gap, IngressController, Kind, Neighbour, Object, PodsRead, PortSet, Purpose, Reads,
+    Reference, Referral, Service, ServiceKey, ServiceLinks, Template, Text,
 };
 
 /// A namespace can have thousands of workloads on port 8080. A near miss is seldom only the hundredth of those.
@@ -37,29 +37,6 @@ fn ordered<'a>(found: impl Iterator<Item = &'a Arc<Neighbour>>) -> Vec<&'a Arc<N
     found.sort_by_key(|it| order(it));
     found.dedup_by_key(|it| order(it));
     found
-}
-
-/// What a monitor finds in other Services than the one in question, or what another of those answers for.
-enum Served {
-    Nothing,
-    Ports(BTreeSet<Text>),
-    Everything,
-}
-
-impl Served {
-    fn has(&self, port: &WantedPort) -> bool {
-        match (self, port) {
-            (Self::Nothing, _) => false,
-            (Self::Ports(names), WantedPort::Named(name)) => names.contains(name),
-            _ => true,
-        }
-    }
-}
-
-fn too_wide_gap(monitor: &Neighbour) -> Arc<Gap> {
-    let gap =
-        Gap::new(Unread::Object(monitor.key()), "too many Services are monitored to look for its ports in all of them");
-    Gap { only_about: Some(monitor.key()), ..gap.doubting(Facts::of(&[Fact::References])).ordinary() }.into()
 }
 
 /// The Service to look up the links of.
@@ -96,6 +73,7 @@ impl<'a> View<'a> {
         let (mut referrals, ports) = (Vec::new(), service.map(PortSet::of));
         let was_served: BTreeSet<_> = earlier.iter().filter(|it| it.finds_port()).map(Referral::reference).collect();
         let (mut room, mut too_wide) = (MAX_MONITORED, Vec::new());
+        let place = (!lookup.is_changed).then_some((namespace, name));
         let classes = LazyCell::new(|| self.neighbours("", Links::cluster_wide).map(Arc::as_ref).collect::<Vec<_>>());
         let mut add = |referrer: &Arc<Neighbour>, positions: &mut dyn Iterator<Item = usize>, has_left: bool| {
             // A referrer that selects has one selector for all of its ports.
@@ -108,7 +86,7 @@ impl<'a> View<'a> {
                 let reference = &referrer.references[position];
                 let fit = ports.as_ref().filter(|_| !has_left).map_or(Fit::Missing, |it| it.fit(reference, controller));
                 let is_served_elsewhere = fit == Fit::Missing && reference.selector().is_some() && {
-                    let served = elsewhere.get_or_insert_with(|| self.served_elsewhere(reference, lookup, &mut room));
+                    let served = elsewhere.get_or_insert_with(|| self.served_elsewhere(reference, place, &mut room));
                     served.has(&reference.port)
                         || (self.looks_further(reference, namespace) && !was_served.contains(reference))
                 };
@@ -117,7 +95,7 @@ impl<'a> View<'a> {
                     && reference.selector().is_none_or(|_| {
                         let served =
                             beside_alias.get_or_insert_with(|| self.served_beside_aliases(reference, &mut room));
-                        !served.has(&reference.port) && !self.looks_further(reference, namespace) && room > 0
+                        !served.has(&reference.port) && !self.looks_further(reference, namespace)
                     });
                 let found = Referral::new(referrer, position);
                 referrals.push(Referral { has_left, fit, controller, is_served_elsewhere, has_only_aliases, ..found });
@@ -240,31 +218,11 @@ impl<'a> View<'a> {
         found
     }
 
-    /// The Service that answers for a monitor: the first that it selects, or else the one with no name.
-    pub fn answering_for(self, monitor: &Neighbour) -> ServiceKey {
-        let selected = monitor.references.first().into_iter().flat_map(|reference| self.selected(reference));
-        let first = selected.map(|(namespace, it)| (namespace, &it.meta.name)).min();
-        first.map_or_else(
-            || (monitor.namespace.clone(), Text::default()),
-            |(namespace, name)| (namespace.clone(), name.clone()),
-        )
-    }
-
     /// The names of the Services that select a workload which this one selects.
     pub fn siblings(self, namespace: &'a str, service: &'a Service) -> BTreeSet<&'a Text> {
         let is_taken = |it: &&Arc<Neighbour>| it.template.as_ref().is_some_and(|template| takes(service, it, template));
         let workloads = self.neighbours(namespace, |links| links.workloads(&service.selector)).filter(is_taken);
         workloads.flat_map(|it| self.selecting(namespace, it)).map(|it| &it.meta.name).collect()
-    }
-
-    /// The monitors, of any namespace, that select this Service.
-    pub fn monitors_of(self, namespace: &'a str, service: &'a Service) -> impl Iterator<Item = &'a Arc<Neighbour>> {
-        let found =
-            [namespace, ""].map(|there| self.neighbours(there, move |links| links.referrers("", Some(service))));
-        found.into_iter().flatten().filter(move |it| {
-            it.kind.purpose() == Purpose::Monitor
-                && it.references[0].may_be_for(namespace, &service.meta.name, Some(service))
-        })
     }
 
     fn selecting<'b>(self, namespace: &'b str, neighbour: &'b Neighbour) -> impl Iterator<Item = &'b Arc<Service>>
@@ -278,60 +236,10 @@ impl<'a> View<'a> {
         })
     }
 
-    /// The ports that the Services of a monitor have between them. It uses up `room`, a Service at a time.
-    fn served_elsewhere(self, reference: &Reference, lookup: Lookup<'_>, room: &mut usize) -> Served {
-        let mut names = None::<BTreeSet<_>>;
-        for (namespace, other) in self.selected(reference).take(*room) {
-            *room -= 1;
-            let comes_first = (namespace.as_str(), other.meta.name.as_str()) < (lookup.namespace, lookup.name);
-            if (comes_first && !lookup.is_changed) || other.ports.is_empty() || other.is_external_name() {
-                return Served::Everything;
-            }
-            names.get_or_insert_default().extend(other.ports.iter().map(|it| it.port.name.clone()));
-        }
-        names.map_or(Served::Nothing, Served::Ports)
-    }
-
-    /// The ports of those of its Services that are not ExternalNames. It uses up `room` too.
-    fn served_beside_aliases(self, reference: &Reference, room: &mut usize) -> Served {
-        let others =
-            self.selected(reference).take(*room).inspect(|_| *room -= 1).filter(|(_, it)| !it.is_external_name());
-        let names: BTreeSet<_> = others.flat_map(|(_, it)| &*it.ports).map(|it| it.port.name.clone()).collect();
-        if names.is_empty() { Served::Nothing } else { Served::Ports(names) }
-    }
-
     /// The other Services whose names have the same first word, as those of one chart do. None if there are many.
     fn named_alike(self, namespace: &str, name: &str) -> Vec<Arc<Service>> {
         let found = self.services(namespace, |found| found.links.named_alike(name)).filter(|it| it.meta.name != name);
         let found: BTreeMap<_, _> = found.take(MAX_NEARBY).map(|it| (&it.meta.name, Arc::clone(it))).collect();
         if found.len() < MAX_NEARBY { found.into_values().collect() } else { Vec::new() }
-    }
-
-    /// Whether it is likely to select Services that have not been listed: those of another namespace, or all that there are.
-    fn looks_further(self, reference: &Reference, namespace: &str) -> bool {
-        let takes_all = reference.selector() == Some(&LabelSelector::default());
-        reference.target.namespaces().iter().any(|there| (takes_all || there != namespace) && !self.has_listed(there))
-    }
-
-    /// The Services that a reference selects by labels, each with its namespace.
-    fn selected<'b>(self, reference: &'b Reference) -> impl Iterator<Item = (&'b Text, &'b Arc<Service>)>
-    where
-        'a: 'b,
-    {
-        let view: View<'b> = self;
-        let selected = if let Target::Selected(selected) = &reference.target { Some(selected) } else { None };
-        selected.into_iter().flat_map(move |selected| {
-            let all =
-                view.indexes().filter(|_| selected.namespaces.is_none()).flat_map(|index| index.namespaces.keys());
-            selected.namespaces.iter().flatten().chain(all).flat_map(move |namespace| {
-                let found = view.services(namespace, move |found| {
-                    let labelled = found.links.labelled(&selected.selector);
-                    let every = labelled.is_none().then(|| found.groups.values()).into_iter().flatten();
-                    labelled.into_iter().flatten().flatten().chain(every.flat_map(|it| &it.service).map(|it| &it.value))
-                });
-                let is_taken = move |it: &&Arc<Service>| reference.may_be_for(namespace, &it.meta.name, Some(it));
-                found.filter(is_taken).map(move |service| (namespace, service))
-            })
-        })
     }
 }

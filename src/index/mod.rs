@@ -18,6 +18,7 @@ mod cluster_ips;
 mod grants;
 mod links;
 mod lookup;
+mod monitors;
 mod namespace;
 mod port_lists;
 mod read_set;

@@ -37,8 +37,11 @@ fn check(case: &Case<'_>) -> Vec<Violation> {
     let is_replaced =
         Traffic::maintained(case.after).without(Slice::is_mirror).covers_all(new) && case.can_spare(Slice::is_mirror);
     let fix = if new.lock.is_some() {
-        Fix::from(format!("delete {slice} once the copy exists, as a leader election moves these Endpoints at each failover and the slice would keep the old leader"))
-.if_denied(keep_both("so that traffic follows them to each new leader"))
+        let words = format!(
+            "delete {slice} once the copy exists, as a leader election moves these Endpoints at each failover and the \
+             slice would keep the old leader"
+        );
+        Fix::from(words).if_denied(keep_both("so that traffic follows them to each new leader"))
     } else if is_replaced {
         Remedy::StopMirror
             .worded(format!("the slices have every address, so label the Endpoints {}=true", keys::SKIP_MIRROR))

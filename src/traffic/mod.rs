@@ -6,6 +6,7 @@
 mod entries;
 mod proxy;
 mod readers;
+mod references;
 mod route;
 mod skip;
 
@@ -15,7 +16,8 @@ use std::net::{IpAddr, Ipv4Addr};
 use smallvec::SmallVec;
 
 pub use self::entries::AddressPort;
-pub use self::readers::{ApiServerReads, Miss, Reader, missing_from_endpoints, readers};
+pub use self::readers::{ApiServerReads, Reader, missing_from_endpoints, readers};
+pub use self::references::Miss;
 pub use self::route::{Route, Via};
 pub use self::skip::Skip;
 use crate::forecast::Forecast;

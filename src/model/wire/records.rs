@@ -158,7 +158,8 @@ fn endpoints(object: &Object) -> Endpoints {
         has_run_lock: metadata.annotation(keys::LOCK).is_some(),
         by_controller: controller_wrote_last(object),
         tool,
-        written_at: written_at(metadata),
+        // A lock is renewed every few seconds, which is no change to judge.
+        written_at: if lock.is_some() { u32::MAX } else { written_at(metadata) },
     }
 }
 

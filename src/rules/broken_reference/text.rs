@@ -58,20 +58,20 @@ fn how_to_find_port(case: &Case<'_>, referral: &Referral) -> String {
     let (kind, reference, service) = (referral.referrer.kind, referral.reference(), shown(case.name()));
     let ports = case.service().filter(|_| !is_stranger(case, referral)).map_or(&[][..], |it| &it.ports);
     let is_by_name = matches!(reference.port, WantedPort::Named(_) | WantedPort::OrTarget(TargetPort::Name(_)));
-    let is_alias = |own: &&ServicePort| {
-        let wanted = reference.port.to_string();
-        own.target.iter().any(|it| it.to_string() == wanted)
-            || own.port.number.iter().any(|it| it.to_string() == wanted)
+    let former = case.before.service().and_then(|old| old.ports.iter().find(|it| reference.uses(it)));
+    let is_successor = |own: &&ServicePort| {
+        former.is_some_and(|it| it.port.key() == own.port.key() || it.port.number == own.port.number)
     };
-    let was_it = |own: &&ServicePort| case.former_port(own).is_some_and(|former| reference.uses(former));
-    let meant = ports.iter().find(was_it).or_else(|| ports.iter().find(is_alias));
+    // People write a port's number as its name, or its `targetPort` for either.
+    let wanted = reference.port.to_string();
+    let wanted = Some(wanted.parse().map_or_else(|_| TargetPort::Name(wanted.into()), TargetPort::Number));
+    let is_alias = |own: &&ServicePort| own.target == wanted || own.port.number.map(TargetPort::Number) == wanted;
+    let only = ports.first().filter(|_| ports.len() == 1);
+    let meant = ports.iter().find(is_successor).or(former.and(only)).or_else(|| ports.iter().find(is_alias));
     if let (None, Some(sibling)) = (meant, sibling_with_port(case, referral)) {
         return format!("point the {kind} at Service {}, which has that port", shown(&sibling.meta.name));
     }
-    match meant
-        .or(ports.first().filter(|_| ports.len() == 1))
-        .map(|own| (&own.port, own.port.number.unwrap_or_default()))
-    {
+    match meant.or(only).map(|own| (&own.port, own.port.number.unwrap_or_default())) {
         Some((port, _)) if matches!(reference.port, WantedPort::Typed(_, protocol) if protocol != port.protocol) => {
             format!("add the port {} to Service {service}", reference.port)
         }
