@@ -4,6 +4,7 @@
 #   write         the webhook warns or denies
 #   helm          what it does under Helm, if that differs
 #   afterwards    an Event reports the rule
+#   pod-goes      the pod is deleted after the step, as the workload's controller would do
 # Each is played with a number and with a name as the targetPort. With the one under `harmless-with`, all must be silent.
 - mistake: Remove a Service's selector, so that its old pods keep their traffic
   given: [pod, selector-service]
@@ -134,8 +135,9 @@
   rule: broken-reference
   afterwards: true
 - mistake: Scale a workload to zero
-  given: [deployment, selector-service, ingress]
+  given: [deployment, pod, selector-service, ingress]
   step: {deployment: {spec: {replicas: 0}}}
+  pod-goes: true
 - mistake: Ship pods that crash or never become ready
   given: [deployment, pod, selector-service, ingress]
   step: {pod: {status: {conditions: [{type: Ready, status: "False"}]}}}

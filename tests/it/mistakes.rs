@@ -99,6 +99,10 @@ impl Play<'_> {
         let (case, before) = (self.case, file("before.json", &self.state));
         let changed = self.edit(&case["step"]);
         let said = self.deploy(plane, &[changed]);
+        if case["pod-goes"] == true {
+            let pod = self.edit(&json!({"pod": "delete"}));
+            plane.admin.call("DELETE", &objects::path(&self.namespace, &pod), &json!({"gracePeriodSeconds": 0})).ok();
+        }
         let mut check = sliceguard();
         check.args(["check", "--fail-on=never", "--new-only", "-o", "json", "--before"]).arg(before);
         let found = check.arg(file("after.json", &self.state)).ok().json();
