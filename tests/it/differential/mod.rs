@@ -88,7 +88,8 @@ impl Player<'_> {
             return None;
         }
         if let Some(judges) = self.judges.filter(|_| !call.is_about_a_pod()) {
-            sequence.denied += usize::from(judges.check(namespace, stored, call.old.as_ref(), call.new_object(&trial)));
+            let (old, new) = (call.old.as_ref(), call.new_object(&trial));
+            sequence.denied += usize::from(judges.check(self.plane, namespace, stored, old, new));
         }
         let reply = call.send(&self.plane.admin, namespace).ok();
         sequence.steps.push(step);

@@ -50,7 +50,14 @@ impl Judges {
     }
 
     /// Says whether the write is denied.
-    pub fn check(&self, namespace: &str, stored: &[Value], old: Option<&Value>, new: Option<&Value>) -> bool {
+    pub fn check(
+        &self,
+        plane: &ControlPlane,
+        namespace: &str,
+        stored: &[Value],
+        old: Option<&Value>,
+        new: Option<&Value>,
+    ) -> bool {
         let body = Webhook::body("writer", namespace, old, new);
         let ask = |webhook: &Webhook, change: &str| {
             webhook.https.call("POST", "/validate", &body.clone().with(change)).ok().body["response"].take()
@@ -73,6 +80,8 @@ impl Judges {
         let verdict = ask(&self.sighted, "{}");
         let Some(denying) = verdict["auditAnnotations"]["denied"].as_str() else { return false };
         promise(2, new.is_some() && !is_failover(stored, old, new), &verdict);
+        // The webhook has read the pods too.
+        let stored = &[stored, &plane.admin.list("Pod", namespace)].concat();
         if let Err(problem) = way_forward::check(&Denied { stored, old, new: new.unwrap() }, denying.split(',')) {
             promise(6, false, &problem.into());
         }
