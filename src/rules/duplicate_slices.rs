@@ -131,8 +131,10 @@ fn listed_twice<'a>(case: &Case<'a>) -> Option<Violation> {
             Remedy::RemoveDuplicates
                 .worded("list it in only one of them, or it keeps getting traffic after one manager removes it")
         };
-        // An orphan is replaced before it is deleted.
-        Some(violation(case, message, fix).advisory_if(has_orphan))
+        let pods_take_over =
+            case.written_service().is_some() && [first, second].iter().any(|it| it.manager == Manager::Controller);
+        // An address has to be listed in its new place before it leaves the old one.
+        Some(violation(case, message, fix).advisory_if(has_orphan || pods_take_over))
     })
 }
 

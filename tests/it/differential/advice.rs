@@ -116,16 +116,15 @@ impl Denied<'_> {
         families.iter().map(slice).collect()
     }
 
-    /// Takes off a hand-written slice what the slices of other managers list, or will list for the pods.
+    /// Takes off a hand-written slice what the slices of other managers list.
     fn without_shared_addresses(&self, mut slice: Value) -> Value {
         let is_rival = |other: &&Value| !is_same(other, &slice) && other.manager() != slice.manager();
         let rivals = self.stored.iter().filter(is_rival).flat_map(|other| other["endpoints"].items());
-        let pods = self.stored.iter().flat_map(|object| object["status"]["podIPs"].items()).map(|it| &it["ip"]);
-        let taken: Vec<_> = rivals.map(|endpoint| &endpoint["addresses"][0]).chain(pods).collect();
+        let taken: Vec<_> = rivals.map(|endpoint| &endpoint["addresses"]).collect();
         if (is_same(&slice, self.new) || self.new["kind"] == "Service")
             && let Some(endpoints) = slice.get_mut("endpoints").and_then(Value::as_array_mut)
         {
-            endpoints.retain(|endpoint| !taken.contains(&&endpoint["addresses"][0]));
+            endpoints.retain(|endpoint| !taken.contains(&&endpoint["addresses"]));
         }
         slice
     }

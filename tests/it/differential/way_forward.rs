@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lab::objects::{MANAGED_BY, Object, SERVICE_NAME, SKIP_MIRROR, endpoints, service, slice};
+use lab::objects::{MANAGED_BY, Object, SERVICE_NAME, SKIP_MIRROR, endpoints, pod, service, slice};
 use serde_json::Value;
 use sliceguard::test_hooks::{Remedy, denials};
 
@@ -109,4 +109,11 @@ fn whoever_fills_an_orphan_is_not_told_to_relabel_it() {
         filled.clone().with("endpoints: null"),
     ];
     assert_eq!(check(&Denied { stored: &stored, old: Some(&stored[2]), new: &filled }, ["duplicate-slices"]), Ok(()));
+}
+
+#[test]
+fn pods_may_take_over_the_addresses_of_a_hand_written_slice() {
+    let stored = [service().with("spec: {ipFamilies: [IPv4]}"), slice(&["192.0.2.1"]), pod()];
+    let new = stored[0].clone().with("spec: {selector: {app: web}}");
+    assert_eq!(denied_by("duplicate-slices", &Denied { stored: &stored, old: Some(&stored[0]), new: &new }), []);
 }
