@@ -70,7 +70,10 @@ fn walk(plane: &ControlPlane) {
 
     println!("\n# 5. A Deployment renames its port. The warning names the Service that the rollout will break.");
     let rename = r#"[{"op":"replace","path":"/spec/template/spec/containers/0/ports/0/name","value":"web"}]"#;
-    show(&format!("kubectl patch deployment api --type json -p '{rename}'"), "[unknown-target-port]");
+    show(
+        &format!("kubectl patch deployment api --type json -p '{rename}'"),
+        "[unknown-target-port] requests to Service api",
+    );
 
     println!("\n# 6. A tool that shows no warnings, such as Argo CD, renames a port. Nobody sees a thing.");
     show(
