@@ -1,5 +1,7 @@
 //! Each diagnosis of `doctor`, with the fault made in a real installation.
 
+use std::process::Command;
+
 use lab::objects::*;
 use lab::{Fate, Options, Proxy, Run, isolated, wait_for, wait_for_some};
 use serde_json::{Value, json};
@@ -24,11 +26,15 @@ impl Site {
         self.sh(&format!("kubectl patch validatingwebhookconfiguration sliceguard -p '{patch}'"));
     }
 
-    /// Plays the kubelet for the test's pod: runs its arguments as its ServiceAccount. Gives Helm's exit code and the log.
     fn helm_test(&self) -> (i32, String) {
+        self.run_test_pod(self.helm_command("test sliceguard -n sliceguard"))
+    }
+
+    /// Plays the kubelet for the pod that `helm` makes: runs its arguments as its ServiceAccount. Gives Helm's exit code and the log.
+    pub(super) fn run_test_pod(&self, mut helm: Command) -> (i32, String) {
         let pod = json!({"kind": "Pod", "metadata": {"name": "sliceguard-doctor"}});
         std::thread::scope(|scope| {
-            let helm = scope.spawn(|| self.helm_command("test sliceguard -n sliceguard").run());
+            let helm = scope.spawn(move || helm.run());
             let pod = wait_for_some("the test's pod", || {
                 self.plane.admin.read("sliceguard", &pod).filter(|pod| pod["status"]["phase"] == "Pending")
             });

@@ -1,6 +1,7 @@
 //! The chart, installed by real Helm into a network of the test's own, and reached through its Service by kube-proxy.
 
 mod doctor;
+mod install;
 mod lifecycle;
 mod mutation;
 mod outages;
@@ -33,14 +34,17 @@ impl Site {
         site
     }
 
-    /// A cluster with nothing installed yet, whose pods will run `program`.
+    /// A cluster with an empty namespace to install in, whose pods will run `program`.
     fn start(helm: &'static str, options: Options, program: &Path) -> Self {
-        let plane = ControlPlane::start(Options { networked: true, ..options });
+        let site = Self::without_namespace(helm, options, program);
         let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
-        plane
-            .admin
-            .create("", &json!({"kind": "Namespace", "metadata": {"name": "sliceguard", "labels": labels}}))
-            .ok();
+        let namespace = json!({"kind": "Namespace", "metadata": {"name": "sliceguard", "labels": labels}});
+        site.plane.admin.create("", &namespace).ok();
+        site
+    }
+
+    fn without_namespace(helm: &'static str, options: Options, program: &Path) -> Self {
+        let plane = ControlPlane::start(Options { networked: true, ..options });
         plane.namespace("probe", "", &[service()]);
         Self { kubelet: Kubelet::start(&plane, program, "sliceguard"), plane, helm }
     }
@@ -98,9 +102,9 @@ fn probe(writer: &Client) -> String {
     }
 }
 
-/// The shell blocks under a heading of a page of the docs.
+/// The shell blocks under a heading of a page of the docs, up to the next section.
 fn documented(page: &str, heading: &str) -> Vec<String> {
     let text = std::fs::read_to_string(lab::repository().join("docs").join(page)).unwrap();
-    let section = text.split(&format!("## {heading}\n")).nth(1).unwrap().split("\n## ").next().unwrap();
+    let section = text.split(&format!("# {heading}\n")).nth(1).unwrap().split("\n## ").next().unwrap();
     section.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap().into()).collect()
 }
