@@ -62,13 +62,24 @@ impl Call {
         let [old, new] = [self.old.as_ref(), self.new_object(reply)]
             .map(|object| object.filter(|_| !self.is_about_a_pod()).map(distort));
         let stored: Vec<_> = stored.iter().map(distort).collect();
-        sliceguard::test_hooks::forecast(
+        let mut forecast = sliceguard::test_hooks::forecast(
             &stored,
             "web",
             old.as_ref(),
             new.as_ref(),
             self.body["propagationPolicy"] == "Orphan",
-        )
+        );
+        if self.leaves_a_terminating_mirror() {
+            forecast["unknown"] = true.into();
+        }
+        forecast
+    }
+
+    /// The mirroring controller then races the garbage collector. If its update is the one to drop the finalizer, the
+    /// slice goes, and the controller waits for ever to see it.
+    fn leaves_a_terminating_mirror(&self) -> bool {
+        let adds_finalizer = matches!(self.body["propagationPolicy"].as_str(), Some("Orphan" | "Foreground"));
+        adds_finalizer && self.old.as_ref().is_some_and(|old| old.manager() == "mirror")
     }
 }
 
