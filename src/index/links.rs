@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
-use smallvec::SmallVec;
-
+use super::lists::Lists;
 use crate::model::text::{digest, has_variable};
 use crate::model::{
     Anchor, Detail, LabelSelector, LabelSet, Neighbour, Purpose, Service, Target, TargetPort, Template, Text, keys,
@@ -40,32 +38,27 @@ enum Tag<'a> {
     Runs(&'a str),
 }
 
-type List<T> = SmallVec<[Arc<T>; 2]>;
-
-/// Lists by the digest of a tag. Callers check what they find, so two tags with one digest do no harm.
+/// Objects by the digest of a tag. Callers check what they find, so two tags with one digest do no harm.
 #[derive(Debug)]
-struct Postings<T>(HashMap<u64, List<T>>);
+struct Postings<T>(Lists<u64, T>);
 
 impl<T> Default for Postings<T> {
     fn default() -> Self {
-        Self(HashMap::default())
+        Self(Lists::default())
     }
 }
 
 impl<T> Postings<T> {
     fn get(&self, tag: Tag<'_>) -> &[Arc<T>] {
-        self.0.get(&digest(&tag)).map_or(&[], |list| list)
+        self.0.get(&digest(&tag))
     }
 
     fn add(&mut self, tag: Tag<'_>, object: &Arc<T>) {
-        push(self.0.entry(digest(&tag)).or_default(), object);
+        self.0.add(digest(&tag), object);
     }
 
     fn remove(&mut self, tag: Tag<'_>, object: &Arc<T>) {
-        let key = digest(&tag);
-        if self.0.get_mut(&key).is_some_and(|list| take(list, object)) {
-            self.0.remove(&key);
-        }
+        self.0.remove(&digest(&tag), object);
     }
 
     /// The tag with the shortest list. A label that a whole release shares is thus seldom used.
@@ -74,26 +67,12 @@ impl<T> Postings<T> {
     }
 }
 
-fn push<T>(list: &mut List<T>, object: &Arc<T>) {
-    if list.last().is_none_or(|last| !Arc::ptr_eq(last, object)) {
-        list.push(Arc::clone(object));
-    }
-}
-
-/// Says whether the list is left empty.
-fn take<T>(list: &mut List<T>, object: &Arc<T>) -> bool {
-    if let Some(place) = list.iter().rposition(|other| Arc::ptr_eq(other, object)) {
-        list.remove(place);
-    }
-    list.is_empty()
-}
-
 #[derive(Debug, Default)]
 pub(super) struct Links {
     services: Postings<Service>,
     neighbours: Postings<Neighbour>,
     /// By the name of a Service, which need not exist.
-    named: HashMap<Text, List<Neighbour>>,
+    named: Lists<Text, Neighbour>,
 }
 
 /// The labels of a Service's selector that a template can have.
@@ -165,7 +144,7 @@ impl Links {
     /// The referrer may be of another namespace.
     pub fn add_reference(&mut self, target: &Target, referrer: &Arc<Neighbour>) {
         match target {
-            Target::Named { name, .. } => push(self.named.entry(name.clone()).or_default(), referrer),
+            Target::Named { name, .. } => self.named.add(name.clone(), referrer),
             Target::Selected(selected) => {
                 let mut tags = selector_tags(&selected.selector);
                 if matches!(selected.selector.anchor(), Anchor::EachOf(_)) {
@@ -178,11 +157,7 @@ impl Links {
 
     pub fn remove_reference(&mut self, target: &Target, referrer: &Arc<Neighbour>) {
         match target {
-            Target::Named { name, .. } => {
-                if self.named.get_mut(name).is_some_and(|list| take(list, referrer)) {
-                    self.named.remove(name);
-                }
-            }
+            Target::Named { name, .. } => self.named.remove(name, referrer),
             Target::Selected(selected) => {
                 let tags = selector_tags(&selected.selector).into_iter().chain([Tag::HasSelector]);
                 tags.for_each(|tag| self.neighbours.remove(tag, referrer));
@@ -213,7 +188,7 @@ impl Links {
             let rest = if has_variable(service.labels.as_str()) { Tag::HasSelector } else { Tag::SelectsAny };
             service.labels.pairs().flat_map(|pair| [Tag::Selects(pair), Tag::SelectsKey(pair.0)]).chain([rest])
         });
-        self.named.get(name).into_iter().flatten().chain(tags.flat_map(|tag| self.neighbours.get(tag)))
+        self.named.get(name).iter().chain(tags.flat_map(|tag| self.neighbours.get(tag)))
     }
 
     pub fn cluster_wide(&self) -> &[Arc<Neighbour>] {

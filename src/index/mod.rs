@@ -17,6 +17,7 @@
 mod cluster_ips;
 mod grants;
 mod links;
+mod lists;
 mod lookup;
 mod monitors;
 mod namespace;

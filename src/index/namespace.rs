@@ -53,8 +53,8 @@ impl Members {
 pub(super) struct Namespace {
     pub mode: Option<Stamped<Option<Mode>>>,
     pub groups: HashMap<Text, Members>,
-    /// The name of each slice's Service, to follow a slice that moves.
-    services: HashMap<Text, Text>,
+    /// The slices of the groups by their own names, to follow one that moves.
+    linked: HashMap<Text, Arc<Slice>>,
     pub unlinked: HashMap<Text, Stamped<Arc<Slice>>>,
     pub neighbours: HashMap<(Kind, Text), Stamped<Arc<Neighbour>>>,
     /// Members that could not be read, by kind and name. Empty unless the API has changed under us.
@@ -85,7 +85,7 @@ impl Namespace {
             }
             return;
         };
-        let members = self.groups.entry(service.clone()).or_default();
+        let members = self.groups.entry(service).or_default();
         match object {
             Object::Service(value) => {
                 self.links.add_service(&value);
@@ -94,8 +94,8 @@ impl Namespace {
             Object::Endpoints(value) => members.endpoints = Some(Stamped { round, value }),
             Object::Slice(value) => {
                 let place = members.slices.partition_point(|other| other.value.meta.name < name);
+                self.linked.insert(name, Arc::clone(&value));
                 members.slices.insert(place, Stamped { round, value });
-                self.services.insert(name, service);
             }
             Object::Neighbour(_) => {}
         }
@@ -125,9 +125,7 @@ impl Namespace {
             Kind::Service => Object::Service(Arc::clone(&self.groups.get(name)?.service.as_ref()?.value)),
             Kind::Endpoints => Object::Endpoints(Arc::clone(&self.groups.get(name)?.endpoints.as_ref()?.value)),
             Kind::EndpointSlice => {
-                let linked =
-                    || self.groups.get(self.services.get(name)?)?.slices.iter().find(|it| it.value.meta.name == name);
-                Object::Slice(Arc::clone(&self.unlinked.get(name).or_else(linked)?.value))
+                Object::Slice(Arc::clone(self.linked.get(name).or_else(|| Some(&self.unlinked.get(name)?.value))?))
             }
             _ => Object::Neighbour(Arc::clone(&self.neighbours.get(&(kind, name.into()))?.value)),
         })
@@ -143,7 +141,10 @@ impl Namespace {
             let removed = self.neighbours.remove(&(kind, name.clone()));
             return removed.inspect(|it| self.links.remove_neighbour(&it.value)).is_some();
         }
-        let service = if kind == Kind::EndpointSlice { self.services.remove(name) } else { Some(name.clone()) };
+        let service = match kind {
+            Kind::EndpointSlice => self.linked.remove(name).and_then(|slice| slice.service().cloned()),
+            _ => Some(name.clone()),
+        };
         let Some(service) = service else { return self.unlinked.remove(name).is_some() };
         let Some(members) = self.groups.get_mut(&service) else { return false };
         let found = match kind {
