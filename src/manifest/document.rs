@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::syntax::{Detail, Node, Span, SyntaxError, line_breaks, offset_in};
+use super::syntax::{Detail, Node, Span, SyntaxError, line_breaks};
 use super::yaml::{self, AliasBudget};
 use super::{Entry, Problem, Source, json};
 
@@ -57,17 +57,18 @@ pub fn is_marker(line: &str, marker: &str) -> bool {
 
 /// The text between separators. YAML allows no marker inside a scalar.
 fn chunks(text: &str) -> impl Iterator<Item = Span> {
-    let mut lines = text.split_inclusive('\n').enumerate().peekable();
+    // A directive belongs to the document that follows it.
+    let is_break =
+        |last: &str, next: &str| is_marker(last, "...") || (is_marker(next, "---") && !last.starts_with('%'));
+    let (mut start, mut line) = (0, 1);
     std::iter::from_fn(move || {
-        let (number, first) = lines.next()?;
-        let mut last = first;
-        // A directive belongs to the document that follows it.
-        let goes_on =
-            |last: &str, next: &str| !is_marker(last, "...") && (!is_marker(next, "---") || last.starts_with('%'));
-        while let Some((_, line)) = lines.next_if(|(_, next)| goes_on(last, next)) {
-            last = line;
-        }
-        Some(Span { start: offset_in(text, first), end: offset_in(text, last) + last.len(), line: number + 1 })
+        let (rest, mut last) = (Some(&text[start..]).filter(|rest| !rest.is_empty())?, 0);
+        let mut line_starts = memchr::memchr_iter(b'\n', rest.as_bytes()).map(|at| at + 1);
+        let cut = line_starts.find(|&next| is_break(&rest[std::mem::replace(&mut last, next)..], &rest[next..]));
+        let chunk = &rest[..cut.unwrap_or(rest.len())];
+        let span = Span { start, end: start + chunk.len(), line };
+        (start, line) = (span.end, line + line_breaks(chunk));
+        Some(span)
     })
 }
 

@@ -1,6 +1,5 @@
 //! YAML as kubectl reads it, and as we write it.
 
-mod ahead;
 mod masked;
 mod quotes;
 mod read;

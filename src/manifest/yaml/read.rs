@@ -7,9 +7,9 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use serde_json::{Map, Value};
-use serde_saphyr::granit_parser::{self, Event, ScalarStyle, ScanError};
+use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, StrInput};
 
-use super::{Masked, ahead, scalar};
+use super::{Masked, scalar};
 use crate::manifest::syntax::{Detail, ESSENTIAL_FIELDS, MAX_DEPTH, Node, OnItem, Span, SyntaxError};
 
 /// What a value is taken to weigh, beside its text.
@@ -32,19 +32,13 @@ impl Default for AliasBudget {
 pub fn parse(text: &str, detail: Detail, budget: &mut AliasBudget, on_item: OnItem<'_>) -> Result<Value, SyntaxError> {
     budget.0 = budget.0.min(ALIAS_ALLOWANCE) + text.len() * ALIAS_BYTES_PER_INPUT_BYTE;
     let masked = &Masked::new(text);
-    ahead::with_items(
-        text.len(),
-        || super::events(masked, false),
-        |events| {
-            let (anchors, names, room) = (HashMap::new(), HashMap::new(), detail.max_values());
-            Builder { events, masked, budget, on_item, anchors, names, end: 0, detail, room, object_depth: 0 }
-                .document()
-        },
-    )
+    let (events, room) = (super::events(masked, false), detail.max_values());
+    let (anchors, names) = (HashMap::new(), HashMap::new());
+    Builder { events, masked, budget, on_item, anchors, names, end: 0, detail, room, object_depth: 0 }.document()
 }
 
 struct Builder<'text, 'run> {
-    events: &'run mut dyn Iterator<Item = Result<(Event<'text>, granit_parser::Span), ScanError>>,
+    events: Parser<'text, StrInput<'text>>,
     masked: &'text Masked<'text>,
     budget: &'run mut AliasBudget,
     on_item: OnItem<'run>,
